@@ -1,0 +1,61 @@
+"""Statistical classification from all, some or no labels, with honest error rates."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from discrim.api.evaluation import compare, error_rate
+    from discrim.api.gaussian import LDA, MDA, QDA, RDA
+    from discrim.api.inference import describe, stepwise
+    from discrim.api.neighbours import KDA, KNN, KernelRegressor, KNNRegressor
+    from discrim.api.persistence import load, save
+    from discrim.api.planning import plan
+    from discrim.api.simulation import Population, study
+    from discrim.errors import DiscrimWarning, InputError
+
+__version__ = "0.1.0"
+__all__ = [
+    "KDA",
+    "KNN",
+    "LDA",
+    "MDA",
+    "QDA",
+    "RDA",
+    "DiscrimWarning",
+    "InputError",
+    "KNNRegressor",
+    "KernelRegressor",
+    "Population",
+    "compare",
+    "describe",
+    "error_rate",
+    "load",
+    "plan",
+    "save",
+    "stepwise",
+    "study",
+]
+
+# Names load on first use, so that the command line never pays for importing scikit-learn.
+_HOMES = {
+    "api.evaluation": ("compare", "error_rate"),
+    "api.gaussian": ("LDA", "MDA", "QDA", "RDA"),
+    "api.inference": ("describe", "stepwise"),
+    "api.neighbours": ("KDA", "KNN", "KernelRegressor", "KNNRegressor"),
+    "api.persistence": ("load", "save"),
+    "api.planning": ("plan",),
+    "api.simulation": ("Population", "study"),
+    "errors": ("DiscrimWarning", "InputError"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"discrim.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'discrim' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

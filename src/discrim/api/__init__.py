@@ -1,0 +1,1 @@
+"""Estimators and public functions: validation and scikit-learn, no mathematics."""

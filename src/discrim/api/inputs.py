@@ -1,0 +1,172 @@
+"""Arrays, lists and frames as users pass them, checked once and turned into rows."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import check_array
+
+from discrim.arrays import Floats, Ints, Label
+from discrim.errors import InputError, listed
+from discrim.training.checks import check_values
+from discrim.training.labels import encode, recode
+from discrim.training.rows import UNLABELED, Rows
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    names = tuple(getattr(X, "columns", ()))
+    if not names or not all(isinstance(name, str) for name in names):
+        return None
+    if len(set(names)) < len(names):
+        twice = dict.fromkeys(name for name in names if names.count(name) > 1)
+        raise InputError(f"X has more than one column named {listed(twice)}. Rename them.")
+    return names
+
+
+def as_matrix(X: Any) -> Floats:
+    """X as a float32 or float64 matrix, copied only where it must be."""
+    if hasattr(X, "columns") and hasattr(X, "to_numpy"):
+        X = _frame_values(X)
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(float).filled(np.nan)
+    ready = type(X) is np.ndarray and X.dtype in (np.float64, np.float32) and X.flags.aligned
+    if ready and X.ndim == 2 and X.size:
+        return X  # type: ignore[no-any-return]
+    try:
+        matrix = check_array(X, dtype=(np.float64, np.float32), ensure_all_finite=False)
+    except ValueError as error:
+        raise InputError(f"X must be numbers, in one or more rows and columns. {error}") from None
+    return np.require(matrix, requirements="A")
+
+
+def _frame_values(frame: Any) -> Any:
+    polars = hasattr(frame, "schema")
+    kinds = list(frame.dtypes)
+    numeric = {
+        kind: (kind.is_numeric() or str(kind) in ("Boolean", "Null"))
+        if polars
+        else (kind.kind in "fiub" or kind == np.dtype(object))
+        for kind in set(kinds)
+    }
+    others = [name for name, kind in zip(frame.columns, kinds, strict=True) if not numeric[kind]]
+    if not others:
+        if polars or all(isinstance(kind, np.dtype) and kind.kind == "f" for kind in numeric):
+            return frame.to_numpy()
+        try:
+            return frame.to_numpy(dtype=np.float64, na_value=np.nan)
+        except (TypeError, ValueError):
+            others = list(frame.select_dtypes(object).columns)
+    raise InputError(
+        f"X has columns that are not numbers: {listed(others)}. Leave them out, or code them as "
+        "numbers."
+    )
+
+
+def query_matrix(
+    X: Any, n_columns: int, columns: Sequence[str] | None, owner: str, *, missing_allowed: bool
+) -> Floats:
+    """New rows for a fitted model. A frame's columns are matched by name."""
+    given = column_names(X)
+    if given is not None and columns is not None and given != tuple(columns):
+        missing = [name for name in columns if name not in given]
+        extra = [name for name in given if name not in columns]
+        if missing or extra:
+            lacks = f" It lacks {listed(missing)}." if missing else ""
+            adds = f" It has {listed(extra)} besides." if extra else ""
+            raise InputError(
+                f"X's columns are not those that {owner} was trained on.{lacks}{adds} "
+                f"Pass exactly {listed(columns)}."
+            )
+        X = X[list(columns)]
+    matrix = as_matrix(X)
+    if matrix.shape[1] != n_columns:
+        raise InputError(
+            f"X has {matrix.shape[1]} features, but {owner} is expecting {n_columns} features as "
+            "input. Pass the columns that it was trained on, in the same order."
+        )
+    check_values(matrix, columns, missing_allowed=missing_allowed)
+    return matrix
+
+
+def one_per_row(values: Any, n_rows: int, name: str) -> Any:
+    """A list, array or series with one entry for each row."""
+    if not hasattr(values, "shape") and not isinstance(values, list | tuple):
+        values = np.asarray(values)
+    if isinstance(values, list | tuple) and values and np.ndim(values[0]):
+        values = np.array(values, dtype=object)
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.where(np.ma.getmaskarray(values), np.array(None), values.data.astype(object))
+    shape = getattr(values, "shape", None)
+    if shape is not None and len(shape) == 2 and shape[1] == 1:
+        warnings.warn(
+            f"A column-vector {name} was passed when a 1d array was expected.",
+            DataConversionWarning,
+            stacklevel=4,
+        )
+        values = values[values.columns[0]] if hasattr(values, "columns") else values[:, 0]
+    elif shape is not None and len(shape) != 1:
+        raise InputError(f"{name} should be a 1d array, one entry a row, but has shape {shape}.")
+    if len(values) != n_rows:
+        raise InputError(
+            f"X has {n_rows:,} rows but {name} has {len(values):,} entries. Give one for each row."
+        )
+    return values
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = np.ascontiguousarray(one_per_row(sample_weight, n_rows, "sample_weight"), float)
+    for row in np.flatnonzero(~((weights >= 0) & (weights < np.inf))):
+        raise InputError(
+            f"sample_weight is {weights[row]:g} in row {row}, counting from 0. Weights are "
+            "frequencies: give finite numbers that are not negative."
+        )
+    if not weights.any():
+        raise InputError("Every sample_weight is zero. Give some rows a positive weight.")
+    return weights
+
+
+def as_groups(groups: Any, n_rows: int) -> Ints | None:
+    if groups is None:
+        return None
+    codes, _ = encode(one_per_row(groups, n_rows, "groups"))
+    for row in np.flatnonzero(codes == UNLABELED):
+        raise InputError(f"groups is missing in row {row}, counting from 0. Give every row one.")
+    return codes
+
+
+def as_labels(y: Any, n_rows: int, marker: Any = None) -> tuple[Ints, tuple[Label, ...]]:
+    if y is None:
+        return np.full(n_rows, UNLABELED, np.int32), ()
+    return encode(one_per_row(y, n_rows, "y"), marker)
+
+
+def training_rows(
+    X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, marker: Any = None
+) -> Rows:
+    """The rows of positive weight. Pass them to `check_training` or `check_measurements` next."""
+    matrix = as_matrix(X)
+    labels, classes = as_labels(y, len(matrix), marker)
+    weights = as_weights(sample_weight, len(matrix))
+    rows = Rows(matrix, labels, classes, weights, as_groups(groups, len(matrix)), column_names(X))
+    if weights is None or weights.all():
+        return rows
+    # Rows are about to lose their numbers, and a bad cell must be named by the user's own.
+    check_values(matrix, rows.columns, missing_allowed=False)
+    rows = rows.reweighted(weights)
+    present = tuple(name for name, count in zip(classes, rows.counts, strict=True) if count)
+    known = present + tuple(name for name in classes if name not in present)
+    return replace(rows, labels=recode(rows.labels, classes, known), classes=present)
+
+
+def label_array(classes: Sequence[Label]) -> NDArray[Any]:
+    """Classes as an array of their own type, or of objects where they have none in common."""
+    kinds = set(map(type, classes))
+    if kinds <= {int, float} or kinds in ({str}, {bool}):
+        return np.array(classes)
+    return np.fromiter(classes, object, len(classes))

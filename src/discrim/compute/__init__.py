@@ -1,0 +1,1 @@
+"""The only Numba and the only threads: arrays in, arrays out."""

@@ -1,0 +1,245 @@
+"""Vectors of numbers as Numba values, so that inner loops do not hang on auto-vectorisation.
+
+A vector is as wide as one or more of this processor's registers; LLVM splits a wide one, which
+gives independent chains of arithmetic for free. `+ - * /` work between vectors of one type, or a
+vector and a number. Loads and stores take a flat index into a C-contiguous array, and check
+nothing. All of this is for use inside kernels only.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from discrim.compute.jit import inline_step
+
+Vec: TypeAlias = Any
+
+_FEATURES = config.CPU_FEATURES
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
+LANES = REGISTER_BYTES // 8
+"""Float64 values in a register; it holds twice as many float32."""
+STRIP = 4 * LANES
+
+
+class VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
+    return intrinsic(prefer_literal=True)(define)  # type: ignore[no-any-return]
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, vector: VectorType) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    pointer = builder.gep(data, [context.cast(builder, args[1], signature.args[1], types.intp)])
+    return builder.bitcast(pointer, context.get_value_type(vector).as_pointer())
+
+
+def _widened(context: Any, builder: Any, value: Any, given: Any, vector: VectorType) -> Any:
+    if isinstance(given, VectorType):
+        return value
+    index = ir.IntType(32)
+    empty = ir.Constant(context.get_value_type(vector), None)
+    element = context.cast(builder, value, given, vector.dtype)
+    first = builder.insert_element(empty, element, index(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(index, vector.lanes)(None))
+
+
+def _call(builder: Any, name: str, vector: VectorType, returns: Any, *args: Any) -> Any:
+    function = cgutils.get_or_insert_function(
+        builder.module,
+        ir.FunctionType(returns, [arg.type for arg in args]),
+        f"llvm.{name}.v{vector.lanes}f{vector.dtype.bitwidth}",
+    )
+    return builder.call(function, args)
+
+
+def _lanewise(emit: Callable[..., Any], *given: Any, returns: Any = None) -> Any:
+    """Type and build an operation on vectors, any of which but one may be a plain number."""
+    vectors = {kind for kind in given if isinstance(kind, VectorType)}
+    if len(vectors) != 1:
+        return None
+    (vector,) = vectors
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(args, signature.args, strict=True)
+        return emit(builder, vector, *(_widened(context, builder, *p, vector) for p in pairs))
+
+    return (returns or vector)(*given), build
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    return lambda builder, vector, *args: _call(builder, name, vector, args[0].type, *args)
+
+
+@_operation
+def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """`lanes` (a constant) values from `array.flat[index]` on."""
+    if not isinstance(lanes, types.IntegerLiteral):
+        return None
+    vector = VectorType(array.dtype, lanes.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, vector), align=1)
+
+    return vector(array, index, lanes), build
+
+
+@_operation
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    if vector.dtype != array.dtype:
+        return None
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args, vector), align=1)
+
+    return types.none(array, index, vector), build
+
+
+@_operation
+def splat(_: Any, value: Any, lanes: Any) -> Any:
+    """A float32 or float64 in each of `lanes` (a constant) lanes."""
+    if not isinstance(lanes, types.IntegerLiteral):
+        return None
+    vector = VectorType(value, lanes.literal_value)
+    return vector(value, lanes), lambda c, b, _, args: _widened(c, b, args[0], value, vector)
+
+
+@_operation
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, fused where the processor can."""
+    return _lanewise(_llvm("fmuladd"), a, b, c)
+
+
+@_operation
+def sqrt(_: Any, a: Any) -> Any:
+    return _lanewise(_llvm("sqrt"), a)
+
+
+@_operation
+def absolute(_: Any, a: Any) -> Any:
+    return _lanewise(_llvm("fabs"), a)
+
+
+@_operation
+def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where a < b, and `otherwise` in the rest and where either is NaN."""
+
+    def emit(builder: Any, _: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+    return _lanewise(emit, a, b, then, otherwise)
+
+
+@_operation
+def at_most(_: Any, a: Any, b: Any) -> Any:
+    """An int64 whose bit i is set where a[i] <= b[i]."""
+
+    def emit(builder: Any, vector: VectorType, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(vector.lanes))
+        return builder.zext(bits, ir.IntType(64))
+
+    return _lanewise(emit, a, b, returns=types.int64)
+
+
+@_operation
+def total(_: Any, a: Any) -> Any:
+    """The sum of the lanes, added pairwise."""
+
+    def emit(builder: Any, vector: VectorType, a: Any) -> Any:
+        index, lanes = ir.IntType(32), vector.lanes
+        while lanes > 1:
+            lanes //= 2
+            picks = (ir.VectorType(index, lanes)(list(range(s, s + lanes))) for s in (0, lanes))
+            a = builder.fadd(*(builder.shuffle_vector(a, a, pick) for pick in picks))
+        return builder.extract_element(a, index(0))
+
+    return _lanewise(emit, a, returns=a.dtype)
+
+
+@_operation
+def _low_bits_as_exponent(_: Any, a: Any) -> Any:
+    def emit(builder: Any, vector: VectorType, a: Any) -> Any:
+        integers = ir.VectorType(ir.IntType(64), vector.lanes)
+        shifted = builder.shl(builder.bitcast(a, integers), integers([52] * vector.lanes))
+        return builder.bitcast(shifted, a.type)
+
+    return _lanewise(emit, a)
+
+
+def _define_operator(python_operator: Any, instruction: str) -> None:
+    @_operation
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return _lanewise(lambda builder, _, a, b: getattr(builder, instruction)(a, b), a, b)
+
+    def choose(a: Any, b: Any) -> Any:
+        def implementation(a: Any, b: Any) -> Any:
+            return apply(a, b)
+
+        return implementation if VectorType in (type(a), type(b)) else None
+
+    overload(python_operator, jit_options={"forceinline": True})(choose)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define_operator(getattr(operator, _name), _instruction)
+    _define_operator(getattr(operator, "i" + _name), _instruction)
+
+
+@inline_step
+def maximum(a: Vec, b: Vec) -> Vec:
+    return where_less(a, b, b, a)
+
+
+@inline_step
+def minimum(a: Vec, b: Vec) -> Vec:
+    return where_less(b, a, b, a)
+
+
+# Adding this rounds to a whole number, and leaves that number's biased exponent in the low bits.
+_ROUNDER = 1.5 * 2.0**52 + 1023
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+
+
+@inline_step
+def exp(x: Vec) -> Vec:
+    """exp of float64 lanes that are at most 709, to about an ulp; 0 below -708. NaN stays NaN."""
+    rounded = fma(x, 1 / math.log(2.0), _ROUNDER)
+    whole = rounded - _ROUNDER
+    rest = fma(whole, -_LN2_LOW, fma(whole, -_LN2_HIGH, x))
+    series = fma(rest, _TAYLOR[0], _TAYLOR[1])
+    for term in range(2, len(_TAYLOR)):
+        series = fma(series, rest, _TAYLOR[term])
+    return where_less(x, -708.0, 0.0, series * _low_bits_as_exponent(rounded))
+
+
+@inline_step
+def aligned(size: int) -> Any:
+    """Uninitialised float64 scratch that starts on a cache line."""
+    spare = np.empty(size + 8)
+    skip = (-np.int64(spare.ctypes.data) & 63) // 8
+    return spare[skip : skip + size]
+
+
+@inline_step
+def whole_strips(n_rows: int) -> int:
+    return (n_rows + STRIP - 1) // STRIP * STRIP

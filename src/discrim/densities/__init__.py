@@ -1,0 +1,1 @@
+"""Models of the class densities, each covering all classes at once."""

@@ -1,0 +1,1 @@
+"""Canonical variates, tests and stepwise selection."""

@@ -1,0 +1,118 @@
+"""Headings, sentences and tables, and how they look in a terminal and in HTML.
+
+Blocks hold plain text only. Escaping happens here, once, so users' text stays text.
+"""
+
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import TypeAlias
+
+from rich.cells import cell_len
+
+LINE_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """Formatted cells. The first `text_columns` are set flush left, the others flush right."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1
+
+
+Block: TypeAlias = Heading | Sentence | Table
+
+
+def percent(share: float) -> str:
+    """A share as a percentage, with enough digits that a small one does not read as none."""
+    if share != share:
+        return "-"
+    return f"{100 * share:.2g}%" if 0 < share < 0.001 else f"{100 * share:.1f}%"
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A count in full, or any other number to so many significant digits."""
+    if value != value:
+        return "-"
+    if abs(value) < 1e15 and (value == int(value) or abs(value) >= 10**digits):
+        return f"{value:,.0f}"
+    return f"{value:.{digits}g}"
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelled out, so that it cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(c)[1:-1] if _steers(c) else c for c in text)
+
+
+def _steers(character: str) -> bool:
+    overrides = ("LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI")
+    return (
+        unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
+        or unicodedata.bidirectional(character) in overrides
+    )
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    lines: list[str] = []
+    previous: Block | None = None
+    for block in blocks:
+        runs_on = isinstance(previous, Sentence) and isinstance(block, Sentence)
+        if previous is not None and not isinstance(previous, Heading) and not runs_on:
+            lines.append("")
+        if isinstance(block, Table):
+            lines += _table_lines(block)
+        else:
+            lines += textwrap.wrap(
+                printable(block.text), LINE_WIDTH, break_long_words=False, break_on_hyphens=False
+            )
+        previous = block
+    return "\n".join(lines)
+
+
+def _table_lines(table: Table) -> list[str]:
+    cells = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+
+    def padded(cell: str, column: int) -> str:
+        gap = " " * (widths[column] - cell_len(cell))
+        return cell + gap if column < table.text_columns else gap + cell
+
+    return [("  " + "  ".join(map(padded, row, range(len(row))))).rstrip() for row in cells]
+
+
+def as_html(blocks: Iterable[Block]) -> str:
+    return "\n".join(map(_block_html, blocks))
+
+
+def _block_html(block: Block) -> str:
+    if not isinstance(block, Table):
+        tag = "h3" if isinstance(block, Heading) else "p"
+        return f"<{tag}>{escape(printable(block.text))}</{tag}>"
+
+    def row_html(row: Sequence[str], tag: str) -> str:
+        sides = ("left" if i < block.text_columns else "right" for i in range(len(row)))
+        cells = (
+            f'<{tag} style="text-align:{side}">{escape(printable(cell))}</{tag}>'
+            for cell, side in zip(row, sides, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    head = row_html(block.header, "th")
+    body = "\n".join(row_html(row, "td") for row in block.rows)
+    return f'<div class="table"><table><thead>{head}</thead><tbody>\n{body}</tbody></table></div>'

@@ -1,0 +1,57 @@
+"""What every result can do: print as tables, show in a notebook, and become plain data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from discrim.report.layout import Block
+
+
+class Result:
+    """Base of the results, which are declared `@dataclass(frozen=True, repr=False, eq=False)`."""
+
+    def blocks(self) -> list[Block]:
+        """The headings, sentences and tables that show this result."""
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as JSON's own types. A number that is not finite becomes None."""
+        return _public_fields(self)
+
+    def __repr__(self) -> str:
+        from discrim.report.layout import as_text
+
+        return as_text(self.blocks())
+
+    def _repr_html_(self) -> str:
+        from discrim.report.layout import as_html
+
+        return as_html(self.blocks())
+
+
+def plain(value: Any) -> Any:
+    """Any nest of results, arrays and containers, as JSON's own types."""
+    if isinstance(value, Result):
+        return value.to_dict()
+    if is_dataclass(value):
+        return _public_fields(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+def _public_fields(value: Any) -> dict[str, Any]:
+    # A field declared with repr=False holds a value for every row, or working state.
+    return {field.name: plain(getattr(value, field.name)) for field in fields(value) if field.repr}

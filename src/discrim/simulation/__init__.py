@@ -1,0 +1,1 @@
+"""Populations, true errors, studies, theory and planning."""

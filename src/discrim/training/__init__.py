@@ -1,0 +1,1 @@
+"""Recipes, which turn rows into fitted classifiers."""

@@ -1,0 +1,109 @@
+"""A fitted classifier: class densities, a decision rule, and what training had to say."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from discrim.arrays import Floats, Ints, Label
+from discrim.compute.jit import as_float64
+from discrim.compute.threads import chunks, map_tasks
+from discrim.decision import Decision
+from discrim.densities.base import Density
+from discrim.training.rows import Survey
+from discrim.training.tuning import TuningCurve
+from discrim.training.typicality import Calibration
+
+if TYPE_CHECKING:
+    from discrim.training.recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """How well a Gaussian model fits its training rows, and how EM got there.
+
+    `trace` is EM's objective after each sweep, and empty where one pass was enough.
+    `bic_by_model` pairs a description of each candidate with its BIC, where there was a choice.
+    """
+
+    log_likelihood: float
+    bic: float
+    converged: bool = True
+    n_iter: int = 1
+    degenerate: bool = False
+    trace: Floats = field(default_factory=lambda: np.empty(0))
+    bic_by_model: tuple[tuple[str, float], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """What a recipe makes. Its methods take checked rows, and work in batches on all cores.
+
+    `counts` are the classes' sizes (as EM estimates them, where it ran). `chosen` holds every
+    value that was chosen from the data, so is not empty exactly where an honest error must choose
+    again in each fold. `notes` are sentences for the user; `cautions` are those worth a warning.
+    `survey` and `calibration` are added by `Recipe.train`; folds and studies do without them.
+    """
+
+    recipe: Recipe
+    classes: tuple[Label, ...]
+    counts: Floats
+    density: Density
+    decision: Decision
+    n_columns: int
+    columns: tuple[str, ...] | None = None
+    chosen: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+    likelihood: Likelihood | None = None
+    curve: TuningCurve | None = None
+    survey: Survey | None = None
+    calibration: Calibration | None = None
+
+    def with_decision(self, **changes: Any) -> Classifier:
+        """The same densities under other `priors`, `costs` or `reject`."""
+        recipe = replace(self.recipe, **changes)
+        return replace(self, recipe=recipe, decision=recipe.decision(self.classes, self.counts))
+
+    def log_densities(self, X: Floats) -> Floats:
+        return self._by_class(X, self.density.log_densities)
+
+    def scores(self, X: Floats) -> Floats:
+        return self._by_class(X, self.density.scores)
+
+    def log_posteriors(self, X: Floats) -> Floats:
+        return self._by_class(X, lambda x: self.decision.log_posteriors(self.density.scores(x)))
+
+    def posteriors(self, X: Floats) -> Floats:
+        out = np.empty((len(X), len(self.classes)))
+        self._batches(X, lambda x, at: self.decision.posteriors(self.density.scores(x), out[at]))
+        return out
+
+    def choose(self, X: Floats) -> Ints:
+        """The index of the class of least expected cost, whether or not the rule would abstain."""
+        out = np.empty(len(X), np.int32)
+
+        def fill(x: Floats, at: slice) -> None:
+            out[at] = self.decision.choose(self.decision.posteriors(self.density.scores(x)))
+
+        self._batches(X, fill)
+        return out
+
+    def typicality(self, X: Floats) -> Floats:
+        calibration, out = self.calibration, np.empty(len(X))
+        assert calibration is not None, "only Recipe.train calibrates"
+        strangeness = self.density.strangeness
+        self._batches(X, lambda x, at: np.copyto(out[at], calibration.p_values(strangeness(x))))
+        return out
+
+    def _by_class(self, X: Floats, compute: Callable[[Floats], Floats]) -> Floats:
+        out = np.empty((len(X), len(self.classes)))
+        self._batches(X, lambda x, at: np.copyto(out[at], compute(x)))
+        return out
+
+    def _batches(self, X: Floats, work: Callable[[Floats, slice], object]) -> None:
+        size = self.density.batch_rows(self.n_columns, len(self.classes))
+        map_tasks(lambda at: work(as_float64(X[at]), at), chunks(len(X), size))

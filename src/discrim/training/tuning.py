@@ -1,0 +1,43 @@
+"""How an "auto" value is chosen: by the expected cost of held-out decisions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from discrim.arrays import Floats, Ints
+from discrim.decision import Decision
+
+
+@dataclass(frozen=True, eq=False)
+class TuningCurve:
+    """The held-out loss at each candidate value of one parameter."""
+
+    parameter: str
+    values: Floats
+    losses: Floats
+
+
+def row_losses(scores: Floats, labels: Ints, decision: Decision) -> Floats:
+    """Each row's cost, then its Brier score, which settles ties: 2 x rows."""
+    posteriors = decision.posteriors(scores)
+    costs = decision.costs[labels, decision.choose(posteriors)]
+    if decision.reject is not None:
+        costs[decision.abstains(posteriors)] = decision.reject
+    own = posteriors[np.arange(len(labels)), labels]
+    return np.stack([costs, np.einsum("ik,ik->i", posteriors, posteriors) - 2 * own + 1])
+
+
+def prior_weights(labels: Ints, frequencies: Floats, priors: Floats) -> Floats:
+    """Row weights under which each class that is present counts as much as its prior."""
+    weights: Floats = frequencies * priors[labels] / np.bincount(labels, frequencies)[labels]
+    return weights / (weights.sum() or 1.0)
+
+
+def best_candidate(losses: Sequence[Floats] | Floats) -> int:
+    """The index of the least (cost, Brier score); the first of any that differ by rounding only."""
+    table = np.asarray(losses)
+    tied = np.ones(len(table), bool)
+    for column in table.T:
+        tied &= column <= column[tied].min() * (1 + 1e-9) + 1e-12
+    return int(tied.argmax())
