@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from discrim.api.evaluation import compare, error_rate
     from discrim.api.gaussian import LDA, MDA, QDA, RDA
-    from discrim.api.inference import describe, stepwise
+    from discrim.api.inference import Stepwise, describe, stepwise
     from discrim.api.neighbours import KDA, KNN, KernelRegressor, KNNRegressor
     from discrim.api.persistence import load, save
     from discrim.api.planning import plan
@@ -26,6 +26,7 @@ __all__ = [
     "KNNRegressor",
     "KernelRegressor",
     "Population",
+    "Stepwise",
     "compare",
     "describe",
     "error_rate",
@@ -40,7 +41,7 @@ __all__ = [
 _HOMES = {
     "api.evaluation": ("compare", "error_rate"),
     "api.gaussian": ("LDA", "MDA", "QDA", "RDA"),
-    "api.inference": ("describe", "stepwise"),
+    "api.inference": ("Stepwise", "describe", "stepwise"),
     "api.neighbours": ("KDA", "KNN", "KernelRegressor", "KNNRegressor"),
     "api.persistence": ("load", "save"),
     "api.planning": ("plan",),
@@ -50,6 +51,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("discrim.plots")
     for module, names in _HOMES.items():
         if name in names:
             globals()[name] = getattr(import_module(f"discrim.{module}"), name)

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from discrim.api.inputs import as_labels, as_weights, label_array, query_matrix, training_rows
+from discrim.api.inputs import as_labels, as_weights, query_matrix, training_rows
 from discrim.arrays import Floats
 from discrim.errors import DiscrimWarning, InputError
 from discrim.training.checks import check_training
 from discrim.training.classifier import Classifier
+from discrim.training.labels import label_array
 from discrim.training.recipe import Recipe
 from discrim.training.rows import UNLABELED
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
@@ -162,11 +161,3 @@ def training_rows(
     present = tuple(name for name, count in zip(classes, rows.counts, strict=True) if count)
     known = present + tuple(name for name in classes if name not in present)
     return replace(rows, labels=recode(rows.labels, classes, known), classes=present)
-
-
-def label_array(classes: Sequence[Label]) -> NDArray[Any]:
-    """Classes as an array of their own type, or of objects where they have none in common."""
-    kinds = set(map(type, classes))
-    if kinds <= {int, float} or kinds in ({str}, {bool}):
-        return np.array(classes)
-    return np.fromiter(classes, object, len(classes))

@@ -63,6 +63,12 @@ def step(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def lean_step(function: Callable[P, R]) -> Callable[P, R]:
+    """A step that allocates nothing, and so need not count references to its arrays."""
+    compile_lean = numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+    return cast(Callable[P, R], compile_lean(function))
+
+
 def inline_step(function: Callable[P, R]) -> Callable[P, R]:
     """A step for inner loops, where a call would cost more than the work."""
     compile_inline = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)

@@ -115,6 +115,16 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @_operation
+def item(_: Any, array: Any, index: Any) -> Any:
+    """`array.flat[index]`, without the test for a negative index that slows an inner loop."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, array.dtype))
+
+    return array.dtype(array, index), build
+
+
+@_operation
 def splat(_: Any, value: Any, lanes: Any) -> Any:
     """A float32 or float64 in each of `lanes` (a constant) lanes."""
     if not isinstance(lanes, types.IntegerLiteral):
@@ -185,6 +195,19 @@ def _low_bits_as_exponent(_: Any, a: Any) -> Any:
     return _lanewise(emit, a)
 
 
+@_operation
+def _binary_exponent(_: Any, a: Any) -> Any:
+    """The e for which a / 2**e lies from sqrt(1/2) to sqrt(2)."""
+
+    def emit(builder: Any, vector: VectorType, a: Any) -> Any:
+        integers = ir.VectorType(ir.IntType(64), vector.lanes)
+        low = integers([int(np.sqrt(0.5).view(np.int64))] * vector.lanes)
+        above = builder.sub(builder.bitcast(a, integers), low)
+        return builder.sitofp(builder.ashr(above, integers([52] * vector.lanes)), a.type)
+
+    return _lanewise(emit, a)
+
+
 def _define_operator(python_operator: Any, instruction: str) -> None:
     @_operation
     def apply(_: Any, a: Any, b: Any) -> Any:
@@ -230,6 +253,22 @@ def exp(x: Vec) -> Vec:
     for term in range(2, len(_TAYLOR)):
         series = fma(series, rest, _TAYLOR[term])
     return where_less(x, -708.0, 0.0, series * _low_bits_as_exponent(rounded))
+
+
+_ARTANH = tuple(2 / power for power in range(21, 0, -2))
+
+
+@inline_step
+def log(x: Vec) -> Vec:
+    """log of float64 lanes that are from 1e-300 to 1e300."""
+    exponent = _binary_exponent(x)
+    mantissa = x * _low_bits_as_exponent(_ROUNDER - exponent)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    square = ratio * ratio
+    series = fma(square, _ARTANH[0], _ARTANH[1])
+    for term in range(2, len(_ARTANH)):
+        series = fma(series, square, _ARTANH[term])
+    return fma(exponent, math.log(2.0), series * ratio)
 
 
 @inline_step

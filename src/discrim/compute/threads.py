@@ -167,5 +167,6 @@ def _blas() -> Any:
 
 
 _shared = _Shared()
+one_blas_thread = _shared.one_blas_thread
 if hasattr(os, "register_at_fork"):  # A child inherits the pool but none of its threads.
     os.register_at_fork(after_in_child=_shared.renew)

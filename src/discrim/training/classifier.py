@@ -46,6 +46,8 @@ class Classifier:
     value that was chosen from the data, so is not empty exactly where an honest error must choose
     again in each fold. `notes` are sentences for the user; `cautions` are those worth a warning.
     `survey` and `calibration` are added by `Recipe.train`; folds and studies do without them.
+    `numbered` classes were found with no labels. `tuned_by` is the recipe as it was at fitting,
+    where the decision has been changed since.
     """
 
     recipe: Recipe
@@ -62,11 +64,16 @@ class Classifier:
     curve: TuningCurve | None = None
     survey: Survey | None = None
     calibration: Calibration | None = None
+    numbered: bool = False
+    tuned_by: Recipe | None = None
 
     def with_decision(self, **changes: Any) -> Classifier:
         """The same densities under other `priors`, `costs` or `reject`."""
         recipe = replace(self.recipe, **changes)
-        return replace(self, recipe=recipe, decision=recipe.decision(self.classes, self.counts))
+        decision = recipe.decision(self.classes, self.counts)
+        return replace(
+            self, recipe=recipe, decision=decision, tuned_by=self.tuned_by or self.recipe
+        )
 
     def log_densities(self, X: Floats) -> Floats:
         return self._by_class(X, self.density.log_densities)

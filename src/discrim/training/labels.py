@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from discrim.arrays import Ints, Label
 from discrim.errors import InputError, listed
@@ -39,6 +40,14 @@ def recode(labels: Ints, classes: Sequence[Label], known: Sequence[Label]) -> In
             f"are {listed(known)}: correct those labels, or leave their rows out."
         )
     return np.array([*map(known.index, classes), UNLABELED], np.int32).take(labels)
+
+
+def label_array(classes: Sequence[Label]) -> NDArray[Any]:
+    """Classes as an array of their own type, or of objects where they have none in common."""
+    kinds = set(map(type, classes))
+    if kinds <= {int, float} or kinds in ({str}, {bool}):
+        return np.array(classes)
+    return np.fromiter(classes, object, len(classes))
 
 
 def check_classes(classes: Sequence[Label], n_labeled: float, name: str = "y") -> None:

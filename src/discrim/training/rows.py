@@ -68,8 +68,11 @@ class Source(ABC):
     def shape(self) -> tuple[int, int]: ...
 
     @abstractmethod
-    def reduce(self, work: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
-        """Merge, in order, `work` done on each chunk: float64 `Rows`, small and never empty."""
+    def reduce(self, work: Callable[[Rows], T], merge: Callable[[T, T], T], size: int = 0) -> T:
+        """Merge, in order, `work` done on each chunk: float64 `Rows`, small and never empty.
+
+        `size` asks for chunks of at least so many rows, where each result is costly to merge.
+        """
 
     @cached_property
     def survey(self) -> Survey:
@@ -148,8 +151,8 @@ class Rows(Source):
     def labeled(self) -> Rows:
         return self.take(self.labels != UNLABELED) if self.unlabeled_count else self
 
-    def reduce(self, work: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
-        size = chunk_rows(self.X.shape[1])
+    def reduce(self, work: Callable[[Rows], T], merge: Callable[[T, T], T], size: int = 0) -> T:
+        size = max(size, chunk_rows(self.X.shape[1]))
         if len(self) <= size and self.X.dtype == np.float64:
             return work(self)
 

@@ -40,6 +40,17 @@ class Calibration:
             distances, shares = np.append(0.0, distances), np.append(1.0, shares)
         return cls(distances, shares, float(scale) or 1.0)
 
+    def blend(self, n_rows: float, other: Calibration, other_rows: float) -> Calibration:
+        """The calibration of so many rows like this one's, and so many like the other's."""
+        if other_rows < 1:
+            return self
+        distances = []
+        for calibration, size in ((self, n_rows), (other, other_rows)):
+            rising = calibration.shares[::-1], calibration.distances[::-1]
+            distances.append(np.interp(np.arange(1, int(size) + 1) / (int(size) + 1), *rising))
+        both = np.concatenate(distances)
+        return self.from_held_out(both, np.ones(len(both)))
+
     def p_values(self, distances: Floats) -> Floats:
         beyond = np.maximum(distances - self.distances[-1], 0)
         within = np.interp(distances, self.distances, self.shares)

@@ -1,0 +1,314 @@
+"""Covariances from moments: their structure, their shrinkage, and the policy for singular data.
+
+Singular data are met in this order, all on the correlation scale:
+
+1. A constant column is set aside, and so is a combination of others where rows are enough to tell.
+2. A direction that has no spread within classes, yet separates them, gets a tiny variance.
+3. Any covariance that is still singular is shrunk by Ledoit and Wolf's amount.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from discrim.arrays import Bools, Floats, Ints
+from discrim.compute.blocks import Layout
+from discrim.compute.covariance import DEPENDENT, shape_covariances
+from discrim.densities.gaussian import Basis, Gaussians
+from discrim.densities.moments import Moments, add_to_diagonal, diagonals
+from discrim.errors import InputError, is_choice
+
+# The variance given to a direction with none within classes, as a share of its total variance.
+TINY_VARIANCE = 1e-8
+_ROUNDING = 4 * np.finfo(float).eps
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """What is assumed of the covariances. `shrinkage` is None for Ledoit and Wolf's."""
+
+    pooled: bool
+    diagonal: bool = False
+    spherical: bool = False
+    known: Floats | None = None
+    shrinkage: float | None = 0.0
+    pooling: float = 0.0
+    unbiased: bool = True
+
+    @classmethod
+    def parse(cls, covariance: Any, p: int, *, pooled: bool, **more: Any) -> Structure:
+        if is_choice(covariance, "full", "diagonal", "spherical"):
+            return cls(pooled, covariance != "full", covariance == "spherical", **more)
+        known = _known_covariance(covariance, p)
+        return cls(True, len(known) == 1, known=known, **{**more, "shrinkage": 0.0})
+
+    def layout(self, components: int, p: int) -> Layout:
+        return Layout(components, p, 1 if self.pooled else components, 1 if self.diagonal else p)
+
+    def n_parameters(self, components: int, p: int) -> int:
+        """Of a mixture with this structure: weights, means and covariances."""
+        each = 1 if self.spherical else p if self.diagonal else p * (p + 1) // 2
+        estimated = 0 if self.known is not None else 1 if self.pooled else components
+        return components * (p + 1) - 1 + estimated * each
+
+
+def _known_covariance(given: Any, p: int) -> Floats:
+    try:
+        known = np.array(np.nan if isinstance(given, str | bool) else given, dtype=float)
+    except (TypeError, ValueError):
+        known = np.array(np.nan)
+    if known.shape not in ((), (p,), (p, p)) or not np.isfinite(known).all():
+        raise InputError(
+            "covariance must be 'full', 'diagonal', 'spherical', a known variance, or a known "
+            f"{p} x {p} matrix, not {given!r}."
+        )
+    if known.ndim < 2 or p == 1:
+        if known.min() > 0:
+            return np.full((1, p), known)
+    elif known.diagonal().min() > 0:
+        scaled = correlation(known)
+        if np.allclose(scaled, scaled.T) and np.linalg.eigvalsh(scaled)[0] > DEPENDENT:
+            return np.asarray((known + known.T) / 2)
+    raise InputError(
+        "A known covariance must be a positive variance, or a symmetric, positive definite "
+        "matrix. Correct it, or pass 'full' to have it estimated."
+    )
+
+
+def correlation(matrix: Floats) -> Floats:
+    """A scatter or covariance matrix on the correlation scale; 0 for a column with no spread."""
+    scales = inverse_roots(matrix.diagonal())
+    return np.asarray(matrix * scales * scales[:, None])
+
+
+def inverse_roots(variances: Floats) -> Floats:
+    return np.asarray((variances > 0) / np.sqrt(np.where(variances > 0, variances, 1)))
+
+
+def varying_columns(moments: Moments) -> Ints:
+    total = moments.diagonal().total()
+    return np.flatnonzero(~_flat(total)[0])
+
+
+def usable_columns(moments: Moments) -> Ints:
+    """The columns that are neither constant nor combinations of earlier ones."""
+    kept = varying_columns(moments)
+    moments = moments.pooled().columns(kept)
+    if moments.scatter.shape[1] == 1 or not len(kept):
+        return kept
+    # Classes far apart make all columns nearly collinear overall, so ask within them too.
+    redundant = _dependent(correlation(moments.scatter[0]))
+    if redundant.any():
+        redundant &= _dependent(correlation(moments.total().scatter[0]))
+    return kept[~redundant]
+
+
+def _dependent(correlations: Floats) -> Bools:
+    """Cholesky's factoring in column order, passing over each column that adds nothing."""
+    p = len(correlations)
+    try:
+        if np.linalg.cholesky(correlations).diagonal().min() ** 2 > DEPENDENT:
+            return np.zeros(p, bool)
+    except np.linalg.LinAlgError:
+        pass
+    factor, dependent, rank = np.zeros((p, p)), np.ones(p, bool), 0
+    for j in range(p):
+        rest = correlations[j, j:] - factor[:rank, j] @ factor[:rank, j:]
+        if rest[0] > DEPENDENT:
+            factor[rank, j:] = rest / np.sqrt(rest[0])
+            dependent[j], rank = False, rank + 1
+    return dependent
+
+
+def _flat(moments: Moments) -> Bools:
+    """Where a scatter's diagonal (groups x p) is no more than the rounding of the values."""
+    count, size = moments.count[:, None], np.abs(moments.mean)
+    if len(moments.scatter) < len(count):
+        count, size = count.sum(keepdims=True), size.max(axis=0)
+    return np.asarray(np.sqrt(diagonals(moments.scatter)) <= _ROUNDING * size * np.sqrt(count))
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What the rows can tell beyond their moments. Each is asked for only where it is needed.
+
+    `distinct_rows(most)` counts them, up to `most`. `fourth_powers(means, scales)` sums, for each
+    class, the fourth powers of the lengths of (x - mean) * scale.
+    """
+
+    distinct_rows: Callable[[int], float]
+    fourth_powers: Callable[[Floats, Floats], Floats] | None = None
+
+
+def choose_columns(moments: Moments, structure: Structure, evidence: Evidence) -> Ints:
+    p = moments.mean.shape[1]
+    if structure.known is not None:
+        return np.arange(p)
+    kept = varying_columns(moments)
+    if moments.count.sum() > len(kept):
+        usable = usable_columns(moments)
+        if len(usable) < len(kept) and evidence.distinct_rows(len(kept) + 1) > len(kept):
+            kept = usable
+    return kept if len(kept) else np.arange(1)
+
+
+def ledoit_wolf(moments: Moments, fourth_powers: Floats | None = None) -> Floats:
+    """For each scatter matrix, the shrinkage of its correlations that least errs in squares.
+
+    Without the rows' fourth powers, it takes those of a Gaussian.
+    """
+    amounts = np.ones(len(moments.scatter))
+    pooled = len(amounts) == 1
+    for g, n in enumerate(moments.count.sum(keepdims=True) if pooled else moments.count):
+        correlations = correlation(moments.scatter[g])
+        trace, squares = correlations.trace(), np.vdot(correlations, correlations)
+        if squares - trace > 1e-12:
+            fourth = trace**2 + 2 * squares
+            if fourth_powers is not None:
+                fourth = n * (fourth_powers.sum() if pooled else fourth_powers[g])
+            amounts[g] = np.clip((fourth - squares) / n / (squares - trace), 0, 1)
+    return amounts
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A fitted density, which covariances were singular and shrunk, and if one was floored."""
+
+    density: Gaussians
+    shrunk: Bools
+    floored: bool = False
+
+
+def estimate_gaussians(moments: Moments, structure: Structure, evidence: Evidence) -> Estimate:
+    """One component a class, regular whatever the rows."""
+    n, p = moments.mean.shape
+    if structure.shrinkage == 0 or structure.diagonal:  # Most data need no closer look.
+        density = _shaped(moments, np.arange(p), structure, np.zeros(len(moments.scatter)))
+        if structure.known is not None or not _singular(density, moments).any():
+            return Estimate(density, np.zeros(len(moments.scatter), bool))
+
+    kept = choose_columns(moments, structure, evidence)
+    used = moments.columns(kept)
+
+    def automatic() -> Floats:
+        if evidence.fourth_powers is None or structure.diagonal:
+            return np.ones(len(used.scatter)) if structure.diagonal else ledoit_wolf(used)
+        scales = np.zeros((n, p))
+        scales[:, kept] = inverse_roots(diagonals(used.scatter))
+        return ledoit_wolf(used, evidence.fourth_powers(moments.mean, scales))
+
+    given = structure.shrinkage
+    amounts = automatic() if given is None else np.full(len(used.scatter), given)
+    density = _shaped(moments, kept, structure, amounts)
+    singular = _singular(density, used)
+    if not singular.any():
+        return Estimate(density, singular)
+    classes = np.count_nonzero(moments.count)
+    lacks_rows = evidence.distinct_rows(len(kept) + classes) < len(kept) + classes
+    fallback = amounts if given is None else np.maximum(amounts, automatic())
+    return _repaired(density, used, structure, singular, fallback, lacks_rows)
+
+
+def _divisors(moments: Moments, structure: Structure) -> Floats:
+    count = moments.count
+    if structure.known is not None:
+        return np.full(1, np.inf)
+    # Weights so small that a class is less than one row leave no row to spare.
+    spare = count - (count > 0) if structure.unbiased and (count[count > 0] >= 1).all() else count
+    if len(moments.scatter) == 1:
+        return np.asarray(spare.sum(keepdims=True))
+    return np.asarray((1 - structure.pooling) * spare + structure.pooling * spare.sum())
+
+
+def _shaped(moments: Moments, kept: Ints, structure: Structure, shrinkage: Floats) -> Gaussians:
+    used, present = moments.columns(kept), moments.count > 0
+    layout, divisors = used.layout, _divisors(used, structure)
+    if structure.known is None:
+        flat = np.empty(layout.size)
+        safe = np.where(divisors > 0, divisors, np.inf)
+        shape = structure.pooling, shrinkage, structure.spherical
+        shape_covariances(layout, used.flat(), safe, *shape, flat)
+        covariances = layout.split(flat)[2]
+    else:
+        covariances = structure.known[None]
+    means = used.mean
+    if not present.all():  # Any regular component will do for a class whose share is 0.
+        largest = used.count.argmax()
+        means = np.where(present[:, None], means, means[largest])
+        if len(covariances) > 1:
+            covariances[~present] = covariances[largest]
+    shape = shrinkage, structure.pooling, structure.spherical
+    basis = Basis(used.count, divisors, *shape, exact=True, moments=moments)
+    return Gaussians(means, covariances, np.arange(len(means)), present * 1.0, kept, basis)
+
+
+def _singular(density: Gaussians, used: Moments) -> Bools:
+    basis, groups = density.basis, len(used.scatter)
+    assert basis is not None
+    flat = _flat(used.pooled() if basis.pooling else used).any(axis=1)
+    if basis.spherical:  # One variance serves all columns, so only a constant column matters.
+        flat = len(varying_columns(used)) < used.mean.shape[1]
+    singular = np.isnan(density.model[:groups]) | flat
+    return np.asarray(singular if groups == 1 else singular & (used.count > 0))
+
+
+def _regular(covariance: Floats) -> bool:
+    return not np.isnan(Gaussians.of(np.zeros_like(covariance[:1]), covariance[None]).model[0])
+
+
+def _shrink(covariance: Floats, factor: float) -> None:
+    variances = diagonals(covariance[None])[0].copy()
+    covariance *= factor
+    add_to_diagonal(covariance, variances * (1 - factor))
+
+
+def _repaired(
+    density: Gaussians,
+    used: Moments,
+    structure: Structure,
+    singular: Bools,
+    fallback: Floats,
+    lacks_rows: bool,
+) -> Estimate:
+    basis = density.basis
+    assert basis is not None
+    covariances, amounts = density.covariances.copy(), basis.shrinkage.copy()
+    spare = max(basis.counts.sum() - np.count_nonzero(basis.counts), 0)
+    within = used.pooled().scatter[0] / (spare or basis.counts.sum())
+    pooled = diagonals(within[None])[0] * ~_flat(used.pooled())[0]
+    overall = used.diagonal().total().scatter[0, 0] / basis.counts.sum()
+    overall[np.setdiff1d(np.arange(len(overall)), varying_columns(used))] = 1.0
+    if structure.spherical:
+        pooled, overall = (np.full_like(pooled, v.mean()) for v in (pooled, overall))
+
+    # With one row a class nothing is known of the spread within, and the total must stand in.
+    floor = overall * (TINY_VARIANCE if spare else 1.0)
+    if structure.diagonal or lacks_rows or basis.shrinkage.any() or _regular(within):
+        floor *= pooled == 0
+    add_to_diagonal(within, floor)
+
+    shrunk = np.zeros(len(covariances), bool)
+    for g, covariance in enumerate(covariances):
+        add_to_diagonal(covariance, floor)
+        margin = 0 if len(covariances) == 1 or structure.spherical else 1e-6 * within
+        if not singular[g] or (floor.any() and _regular(covariance - margin)):
+            continue
+        rows = basis.counts.sum() if len(covariances) == 1 else basis.counts[g]
+        amount = max(fallback[g], 1 / max(basis.divisors[g], 1), 1e-6)
+        variances = diagonals(covariance[None])[0]
+        if (variances <= floor + 1e-12 * pooled).any():
+            # A zero diagonal is nothing to shrink toward, so borrow from the pooled variances.
+            least = pooled / np.sqrt(max(rows, 1))
+            add_to_diagonal(covariance, np.maximum(least - variances, 0))
+        _shrink(covariance, (1 - amount) / (1 - amounts[g]) if amounts[g] < 1 else 1.0)
+        amounts[g], shrunk[g] = amount, True
+    if len(covariances) > 1:
+        covariances[used.count == 0] = covariances[used.count.argmax()]
+    basis = replace(basis, shrinkage=amounts, exact=False)
+    return Estimate(
+        replace(density, covariances=covariances, basis=basis), shrunk, bool(floor.any())
+    )

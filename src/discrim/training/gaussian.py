@@ -1,0 +1,129 @@
+"""The recipes of linear and quadratic discriminant analysis."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from discrim.arrays import Floats
+from discrim.densities.covariance import Structure
+from discrim.densities.gaussian import Gaussians
+from discrim.densities.held_out import held_out_scores, held_out_strangeness
+from discrim.errors import InputError, check_choice, check_number, listed
+from discrim.training.classifier import Classifier
+from discrim.training.labels import MAX_CLASSES
+from discrim.training.recipe import Recipe
+from discrim.training.rows import Rows, Source
+from discrim.training.sampling import sample_rows
+from discrim.training.supervised import class_moments, fit_supervised
+from discrim.training.typicality import CALIBRATION_ROWS, Calibration
+
+__all__ = ["EMRecipe", "GaussianRecipe", "LinearRecipe", "QuadraticRecipe", "class_moments"]
+
+MAX_COVARIANCE_VALUES = 400_000_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GaussianRecipe(Recipe):
+    def calibrate(self, classifier: Classifier, rows: Source) -> Calibration:
+        sample = sample_rows(rows, CALIBRATION_ROWS, self.random_state)
+        distances = held_out_strangeness(
+            gaussians(classifier), sample.X, sample.labels, sample.one_copy
+        )
+        return Calibration.from_held_out(distances, sample.frequencies)
+
+    def leave_one_out(self, classifier: Classifier, rows: Rows) -> Floats | None:
+        if rows.groups is not None:
+            return None
+        return held_out_scores(gaussians(classifier), rows.X, rows.labels, rows.one_copy)
+
+
+def gaussians(classifier: Classifier) -> Gaussians:
+    assert isinstance(classifier.density, Gaussians)
+    return classifier.density
+
+
+def check_size(structure: Structure, components: int, p: int) -> None:
+    if structure.layout(components, p).size > MAX_COVARIANCE_VALUES:
+        raise InputError(
+            f"Covariances of {p:,} columns would hold over {MAX_COVARIANCE_VALUES:,} numbers, "
+            "which is the limit. Use covariance='diagonal', a pooled covariance, or fewer columns."
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EMRecipe(GaussianRecipe):
+    """The parameters of EM, which runs where labels are missing or a class has components."""
+
+    streams = True
+    uses_unlabeled = True
+
+    covariance: Any = "full"
+    n_classes: int | None = None
+    unlabeled_weight: float | str = "auto"
+    n_init: int | str = "auto"
+    max_iter: int = 2000
+    tol: float = 1e-8
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("n_classes", self.n_classes, 1, MAX_CLASSES, whole=True, also=(None,))
+        check_number("unlabeled_weight", self.unlabeled_weight, 0, 1, also=("auto",))
+        check_number("n_init", self.n_init, 1, 100_000, whole=True, also=("auto",))
+        check_number("max_iter", self.max_iter, 1, whole=True)
+        check_number("tol", self.tol, 0)
+
+    def count_classes(self, rows: Source) -> int:
+        if rows.classes and self.n_classes not in (None, len(rows.classes)):
+            raise InputError(
+                f"n_classes is {self.n_classes}, but the labels hold {len(rows.classes)}: "
+                f"{listed(rows.classes)}. Label a row of every class, or leave n_classes out."
+            )
+        return len(rows.classes) or int(self.n_classes or 1)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DiscriminantRecipe(EMRecipe):
+    """One Gaussian a class."""
+
+    pooled: ClassVar[bool]
+
+    shrinkage: float | str | None = None
+    divisor: str = "unbiased"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("shrinkage", self.shrinkage, 0, 1, also=(None, "auto"))
+        check_choice("divisor", self.divisor, ("unbiased", "ml"))
+
+    def structure(self, n_classes: int, p: int) -> Structure:
+        structure = Structure.parse(
+            self.covariance,
+            p,
+            pooled=self.pooled,
+            shrinkage=None if self.shrinkage == "auto" else float(self.shrinkage or 0),
+            unbiased=self.divisor == "unbiased",
+        )
+        check_size(structure, n_classes, p)
+        return structure
+
+    def fit(self, rows: Source) -> Classifier:
+        n_classes = self.count_classes(rows)
+        structure = self.structure(n_classes, rows.shape[1])
+        if not rows.unlabeled_count:
+            return fit_supervised(self, rows, structure)
+        from discrim.training.unlabeled import fit_with_unlabeled
+
+        return fit_with_unlabeled(self, rows, structure, (1,) * n_classes)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinearRecipe(DiscriminantRecipe):
+    method = "lda"
+    pooled = True
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class QuadraticRecipe(DiscriminantRecipe):
+    method = "qda"
+    pooled = False

@@ -1,0 +1,65 @@
+"""`partial_fit`: more labelled rows merged into a Gaussian rule's moments."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from discrim.arrays import Label
+from discrim.densities.covariance import Evidence
+from discrim.densities.moments import Moments
+from discrim.errors import InputError
+from discrim.training.checks import check_measurements
+from discrim.training.classifier import Classifier
+from discrim.training.gaussian import DiscriminantRecipe, gaussians
+from discrim.training.labels import check_classes, encode, recode
+from discrim.training.rows import Rows
+from discrim.training.supervised import class_moments, classifier_from_moments
+from discrim.training.typicality import CALIBRATION_ROWS
+
+
+def add_rows(
+    recipe: DiscriminantRecipe, before: Classifier | None, rows: Rows, expected: tuple[Label, ...]
+) -> Classifier:
+    """The classifier of `before`'s rows and these. `expected` classes may have no rows yet."""
+    check_measurements(rows)
+    if rows.unlabeled_count:
+        raise InputError(
+            "partial_fit needs a label for every row, since EM must see its rows again. "
+            "Leave the unlabelled rows out, or use fit."
+        )
+    known = before.classes if before else ()
+    _, classes = encode([*known, *rows.classes, *expected])
+    check_classes(classes, np.inf)
+    rows = replace(rows, labels=recode(rows.labels, rows.classes, classes), classes=classes)
+    structure = recipe.structure(len(classes), rows.shape[1])
+    moments, survey = class_moments(rows, structure.pooled, structure.diagonal), rows.survey
+    if before is not None:
+        moments = _earlier_moments(before, classes, moments).merge(moments)
+        survey = before.survey.merge(survey) if before.survey else survey
+
+    evidence = Evidence(lambda _: float(moments.count.sum()))
+    columns = before.columns if before else rows.columns
+    fitted = classifier_from_moments(recipe, moments, structure, evidence, classes, columns)
+    calibration = recipe.calibrate(fitted, rows)
+    if before is not None and before.calibration is not None:
+        # Distances under early, poorer models fade as newer rows fill the sample.
+        earlier = min(float(before.counts.sum()), CALIBRATION_ROWS - len(rows))
+        calibration = calibration.blend(len(rows), before.calibration, earlier)
+    return replace(fitted, survey=survey, calibration=calibration)
+
+
+def _earlier_moments(before: Classifier, classes: tuple[Label, ...], like: Moments) -> Moments:
+    basis = gaussians(before).basis
+    old = basis.moments if basis else None
+    separate = len(like.scatter) > 1
+    groups = len(before.classes) if separate else 1
+    if old is None or old.scatter.shape != (groups, *like.scatter.shape[1:]):
+        raise InputError(
+            "partial_fit cannot add rows to a model that EM fitted, or whose covariance option "
+            "has changed. Call fit with all the rows."
+        )
+    places = [classes.index(name) for name in before.classes]
+    count, mean, scatter = map(np.zeros_like, (like.count, like.mean, like.scatter))
+    count[places], mean[places] = old.count, old.mean
+    scatter[places if separate else [0]] = old.scatter
+    return Moments(count, mean, scatter)

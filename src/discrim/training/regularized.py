@@ -1,0 +1,98 @@
+"""Friedman's regularised discriminant analysis, with its two amounts chosen by expected cost."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from discrim.arrays import Floats
+from discrim.compute.threads import map_tasks
+from discrim.densities.covariance import Evidence, Structure, estimate_gaussians
+from discrim.errors import check_number
+from discrim.training.classifier import Classifier
+from discrim.training.folds import held_out_weights
+from discrim.training.gaussian import GaussianRecipe, check_size
+from discrim.training.rows import UNLABELED, Rows, Source
+from discrim.training.sampling import sample_rows
+from discrim.training.supervised import class_moments, fit_supervised
+from discrim.training.tuning import best_candidate, prior_weights, row_losses
+
+# The simplest rules come first, so that they win ties.
+_POOLINGS = (1.0, 0.5, 0.2, 0.05, 0.01, 0.0)
+_SHRINKAGES = (1.0, 0.7, 0.4, 0.2, 0.07, 0.02, 0.0)
+_FOLDS = 5
+_JUDGED_ROWS = 10_000
+# Beyond this many multiplications to factor one candidate, the grid is thinned.
+_COSTLY = 10**9
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RegularizedRecipe(GaussianRecipe):
+    method = "rda"
+
+    pooling: float | str = "auto"
+    shrinkage: float | str | None = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("pooling", self.pooling, 0, 1, also=("auto",))
+        check_number("shrinkage", self.shrinkage, 0, 1, also=(None, "auto"))
+
+    def fit(self, rows: Source) -> Classifier:
+        assert isinstance(rows, Rows)
+        n_classes, p = len(rows.classes), rows.shape[1]
+        check_size(Structure(self.pooling == 1), n_classes, p)
+        step = 3 if n_classes * p**3 > _COSTLY else 1
+        poolings = _POOLINGS[::step] if self.pooling == "auto" else (float(self.pooling),)
+        given = (0.0 if self.shrinkage == "auto" else float(self.shrinkage or 0),)
+        shrinkages = _SHRINKAGES[: None if step == 1 else -1 : min(step, 2)]
+        grid = list(product(poolings, shrinkages if self.shrinkage == "auto" else given))
+        best = grid[best_candidate(self._losses(rows, grid))] if len(grid) > 1 else grid[0]
+
+        fitted = fit_supervised(self, rows, _structure(*best))
+        pairs = zip(("pooling", "shrinkage"), best, strict=True)
+        chosen = {name: value for name, value in pairs if getattr(self, name) == "auto"}
+        if fitted.chosen:
+            chosen["shrinkage of singular covariances"] = fitted.chosen["shrinkage"]
+        left_out = f"RDA left out the {rows.unlabeled_count:,.0f} rows that have no label."
+        cautions = fitted.cautions + (left_out,) * bool(rows.unlabeled_count)
+        return replace(fitted, chosen=chosen, cautions=cautions)
+
+    def _losses(self, rows: Rows, grid: list[tuple[float, float]]) -> Floats:
+        """The cross-validated cost and Brier score of each candidate."""
+        decision = self.decision(rows.classes, rows.counts)
+        pooled = all(pooling == 1 for pooling, _ in grid)
+        losses, labels, weights = [], [], []
+        for held_out in held_out_weights(rows, _FOLDS, self.random_state):
+            moments = class_moments(replace(rows, weights=rows.frequencies - held_out), pooled)
+            if not moments.count.any():
+                continue
+            test = rows.reweighted(held_out * (rows.labels != UNLABELED))
+            most = max(_JUDGED_ROWS // len(rows.classes), 50)
+            if test.counts.max() > most:
+                test = sample_rows(test, most, self.random_state, by_label=True)
+            X, n_rows = np.asarray(test.X, float), float(moments.count.sum())
+
+            def judge(candidate: tuple[float, float]) -> Floats:
+                structure = _structure(*candidate)
+                given = moments.pooled() if structure.pooled else moments  # noqa: B023
+                evidence = Evidence(lambda _: n_rows)  # noqa: B023
+                density = estimate_gaussians(given, structure, evidence).density
+                return row_losses(density.scores(X), test.labels, decision)  # noqa: B023
+
+            losses.append(np.array(map_tasks(judge, grid)))
+            labels.append(test.labels)
+            weights.append(test.frequencies)
+            if sum(each.sum() for each in weights) >= _JUDGED_ROWS:
+                break
+        if not losses:
+            return np.zeros((len(grid), 2))
+        shares = prior_weights(np.concatenate(labels), np.concatenate(weights), decision.priors)
+        return np.asarray(np.concatenate(losses, axis=2) @ shares)
+
+
+def _structure(pooling: float, shrinkage: float) -> Structure:
+    pooled = pooling == 1
+    return Structure(pooled, shrinkage=shrinkage, pooling=0.0 if pooled else pooling)
