@@ -1,0 +1,287 @@
+"""Forward, backward and stepwise selection of columns by Wilks' lambda."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from discrim.arrays import Bools, Floats
+from discrim.errors import InputError, check_choice, check_number, listed
+from discrim.inference.significance import FTest, wilks_test
+from discrim.inference.sweep import MOST_COLUMNS, Sweep
+from discrim.result import Result
+from discrim.training.gaussian import class_moments
+from discrim.training.rows import Source
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from discrim.report.layout import Block
+
+# "both" is R's name, and "stepwise" SAS's, for the same thing.
+DIRECTIONS = ("both", "stepwise", "forward", "backward")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Criteria:
+    """How to select. `discrim.stepwise` describes each field."""
+
+    direction: str = "both"
+    enter: float = 0.15
+    stay: float = 0.15
+    f_enter: float | None = None
+    f_stay: float | None = None
+    include: Sequence[str | int] = ()
+    max_variables: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("direction", self.direction, DIRECTIONS)
+        check_number("enter", self.enter, 0, 1)
+        check_number("stay", self.stay, 0, 1)
+        check_number("f_enter", self.f_enter, 0, also=(None,))
+        check_number("f_stay", self.f_stay, 0, also=(None,))
+        if isinstance(self.include, str) or not np.iterable(self.include):
+            raise InputError(f"include must be a list of columns, not {self.include!r}.")
+        fewest = max(1, len(self.include))
+        check_number("max_variables", self.max_variables, fewest, whole=True, also=(None,))
+
+    def admits(self, test: FTest) -> bool:
+        return test.p_value <= self.enter if self.f_enter is None else test.f >= self.f_enter
+
+    def keeps(self, test: FTest) -> bool:
+        return test.p_value <= self.stay if self.f_stay is None else test.f >= self.f_stay
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A column's test given the others selected. `test.value` is its partial R-squared."""
+
+    column: str | int
+    test: FTest
+    tolerance: float
+
+
+@dataclass(frozen=True)
+class Step:
+    """A column "entered", "removed" or "included", and how well the set then separates.
+
+    `test.value` is the column's partial R-squared. `average_squared_correlation` is Pillai's
+    trace over classes - 1.
+    """
+
+    action: str
+    column: str | int
+    n_selected: int
+    test: FTest
+    wilks: FTest
+    average_squared_correlation: float
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Selection(Result):
+    """The columns that a selection ended with, and how it got there.
+
+    Attributes
+    ----------
+    selected : tuple
+        Names, or positions where the columns have no names, in order of entry.
+    indices : tuple of int
+        The same columns' positions, in rising order: `X[:, indices]`.
+    steps : tuple of Step
+    inside, outside : tuple of Candidate
+        At the end, the test to remove each selected column, and to enter each other, best first.
+    """
+
+    criteria: Criteria
+    selected: tuple[str | int, ...]
+    indices: tuple[int, ...]
+    steps: tuple[Step, ...]
+    inside: tuple[Candidate, ...]
+    outside: tuple[Candidate, ...]
+    notes: tuple[str, ...]
+
+    def blocks(self) -> list[Block]:
+        from discrim.report.selection import selection_blocks
+
+        return selection_blocks(self)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Wilks' lambda after each step."""
+        from discrim.report.statistics_plots import draw_steps
+        from discrim.report.style import axis
+
+        return draw_steps(self, axis(ax))
+
+
+def select(rows: Source, criteria: Criteria | None = None) -> Selection:
+    """Select among the columns of the labelled rows. Degenerate rows give notes, not errors."""
+    if rows.shape[1] > MOST_COLUMNS:
+        raise InputError(
+            f"There are {rows.shape[1]:,} columns, and stepwise selection takes at most "
+            f"{MOST_COLUMNS:,}. Choose fewer, or use LDA(shrinkage='auto') on them all."
+        )
+    return _Search(rows, criteria or Criteria()).run()
+
+
+def column_position(column: object, rows: Source) -> int:
+    if rows.columns is not None and column in rows.columns:
+        return rows.columns.index(column)
+    if isinstance(column, Integral) and 0 <= int(column) < rows.shape[1]:
+        return int(column)
+    raise InputError(
+        f"include names the column {column!r}, which is not in the data. "
+        f"Use some of {listed(rows.columns or range(rows.shape[1]))}."
+    )
+
+
+def _first_largest(values: Floats, among: Bools) -> int:
+    """Values that differ by rounding only are tied, so a copy never displaces its original."""
+    best = values[among].max()
+    return int((among & (values >= best * (1 - math.copysign(1e-9, best)))).argmax())
+
+
+class _Search:
+    def __init__(self, rows: Source, criteria: Criteria) -> None:
+        self.rows, self.criteria = rows, criteria
+        self.forced = list(
+            dict.fromkeys(column_position(column, rows) for column in criteria.include)
+        )
+        self.sweep = Sweep(class_moments(rows, pooled=True))
+        self.partials = self.sweep.partials()
+        self.between = int((rows.counts > 0).sum()) - 1
+        self.within = float(rows.counts.sum()) - self.between - 1
+        self.order: list[int] = []
+        self.steps: list[Step] = []
+        self.notes: list[str] = []
+
+    def run(self) -> Selection:
+        if self.rows.unlabeled_count:
+            self.notes.append("Rows with no label played no part in the selection.")
+        for column in self.forced:
+            if self.partials.redundant[column] or not self._has_rows():
+                self.notes.append(
+                    f"Column {self.rows.column_name(column)!r} could not be included: in these "
+                    "rows it is constant, or a combination of those included before it."
+                )
+            else:
+                self._move(column, "included")
+        if self.between:
+            self._search()
+        return self._result()
+
+    def _search(self) -> None:
+        direction = self.criteria.direction
+        if direction == "backward" and self._enter_all():
+            while self._remove_worst():
+                pass
+            return
+        seen = {frozenset(self.order)}
+        while self._enter_best(seen):
+            while direction != "forward" and self._remove_worst():
+                pass
+
+    def _has_rows(self) -> bool:
+        return self.between > 0 and self.within - len(self.order) >= 1
+
+    def _test(self, column: int) -> FTest:
+        others = len(self.order) - int(self.sweep.inside[column])
+        share, odds = self.partials.r_squared[column], self.partials.odds[column]
+        return FTest.of(share, odds, self.between, self.between and self.within - others)
+
+    def _enter_all(self) -> bool:
+        """Start from every column that adds anything, if there are rows enough to test them."""
+        n_varying = len(self.order) + int((~self.partials.redundant & ~self.sweep.inside).sum())
+        if n_varying > self.within:
+            self.notes.append(
+                f"Backward selection cannot start: {n_varying:,} columns need at least "
+                f"{n_varying + self.between + 1:,} labelled rows. Stepwise selection was used."
+            )
+            return False
+        self.sweep.enter_independent()
+        self.partials = self.sweep.partials()
+        while (separating := self.partials.flat & ~self.sweep.inside).any():
+            self.sweep.enter(int(separating.argmax()), flat=True)
+            self.partials = self.sweep.partials()
+        self.order += [j for j in np.flatnonzero(self.sweep.inside).tolist() if j not in self.order]
+        return True
+
+    def _enter_best(self, seen: set[frozenset[int]]) -> bool:
+        eligible = ~self.sweep.inside & ~self.partials.redundant
+        if not eligible.any() or len(self.order) == self.criteria.max_variables:
+            return False
+        if not self._has_rows():
+            self.notes.append(
+                "Selection stopped for lack of rows to test another column. With so few, columns "
+                "of pure noise are selected too: trust only a held-out error."
+            )
+            return False
+        column = _first_largest(self.partials.odds, eligible)
+        after = frozenset([*self.order, column])
+        if after in seen or not self.criteria.admits(self._test(column)):
+            return False
+        seen.add(after)
+        self._move(column, "entered")
+        return True
+
+    def _remove_worst(self) -> bool:
+        free = self.sweep.inside & ~self.partials.flat
+        free[self.forced] = False
+        if not free.any():
+            return False
+        column = _first_largest(-self.partials.odds, free)
+        too_many = len(self.order) > (self.criteria.max_variables or math.inf)
+        if self.criteria.keeps(self._test(column)) and not too_many:
+            return False
+        self._move(column, "removed")
+        return True
+
+    def _move(self, column: int, action: str) -> None:
+        test = self._test(column)
+        if action == "removed":
+            self.sweep.remove(column)
+            self.order.remove(column)
+        else:
+            self.sweep.enter(column, bool(self.partials.flat[column]))
+            self.order.append(column)
+        self.partials = self.sweep.partials()
+        q = len(self.order)
+        eigenvalues = self.sweep.spectrum()[0][: min(q, self.between)]
+        correlation = float((eigenvalues / (1 + eigenvalues)).sum() / self.between)
+        if self.sweep.perfect:
+            eigenvalues[0] = np.inf
+        wilks = wilks_test(eigenvalues, q, self.between, self.within) if q else FTest.of(1, 0, 0, 0)
+        self.steps.append(Step(action, self.rows.column_name(column), q, test, wilks, correlation))
+
+    def _result(self) -> Selection:
+        name, partials, inside = self.rows.column_name, self.partials, self.sweep.inside
+        if self.sweep.perfect:
+            flat = [name(j) for j in self.order if partials.flat[j]]
+            self.notes.append(
+                f"Some classes are separated perfectly, with no spread within them, by "
+                f"{listed(flat)}. Check that this is not the label in another form."
+            )
+        if partials.redundant.any():
+            self.notes.append(
+                "Constant, or combinations of the selected columns, and so unable to enter: "
+                f"{listed(map(name, np.flatnonzero(partials.redundant).tolist()))}."
+            )
+
+        def candidates(among: Bools) -> tuple[Candidate, ...]:
+            ranked = sorted(np.flatnonzero(among).tolist(), key=lambda j: -partials.odds[j])
+            tolerance = partials.tolerance
+            return tuple(Candidate(name(j), self._test(j), float(tolerance[j])) for j in ranked)
+
+        return Selection(
+            self.criteria,
+            tuple(map(name, self.order)),
+            tuple(sorted(self.order)),
+            tuple(self.steps),
+            candidates(inside),
+            candidates(~inside & ~partials.redundant),
+            tuple(self.notes),
+        )
