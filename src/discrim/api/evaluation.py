@@ -1,0 +1,243 @@
+"""`error_rate` and `compare`: estimators and data as users pass them, handed on as recipes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from discrim.api.classifier import BaseClassifier
+from discrim.api.foreign import (
+    ForeignRecipe,
+    fitted_estimator,
+    foreign_recipe,
+    own_last_step,
+    stand_in,
+)
+from discrim.api.inputs import as_groups, as_labels, as_matrix, as_weights, training_rows
+from discrim.api.presets import estimator_type
+from discrim.errors import InputError, listed
+from discrim.evaluation.compare import Comparison, compare_rules, default_rules
+from discrim.evaluation.error_rate import (
+    HELD_OUT_METHODS,
+    NO_LABELS,
+    NOT_FITTED,
+    check_request,
+    estimate_error,
+)
+from discrim.evaluation.estimate import ErrorRate
+from discrim.evaluation.matching import without_labels
+from discrim.evaluation.refitting import fit_again
+from discrim.training.checks import check_training
+from discrim.training.classifier import Classifier
+from discrim.training.labels import check_classes, encode
+from discrim.training.recipe import Recipe
+from discrim.training.rows import Rows
+
+
+def error_rate(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    method: str = "loo",
+    sample_weight: Any = None,
+    groups: Any = None,
+    folds: int = 10,
+    random_state: int = 0,
+) -> Any:
+    """Estimate how often a rule is wrong, on which classes, and at what cost.
+
+    Parameters
+    ----------
+    model : estimator
+        One of discrim's, or a scikit-learn classifier or pipeline. It is never changed.
+    X : array or frame of shape (n_rows, n_columns)
+    y : array-like of shape (n_rows,)
+        Rows with no label are trained on, but not judged.
+    method : {"loo", "kfold", "split", "bootstrap", "apparent", "test", "posterior"}
+        The first four train copies of `model` on parts of X, and choose again in each part
+        whatever it chooses from data. The others judge a fitted model as it stands: "apparent" on
+        its training rows, "test" on new rows, and "posterior" by its own probabilities.
+    sample_weight : array-like of shape (n_rows,)
+        Frequencies. Leave-one-out removes one copy.
+    groups : array-like of shape (n_rows,)
+        Rows of one group are held out together, and count together in intervals.
+    folds : int
+        For "kfold", and for "loo" where that would take too many refits.
+    random_state : int
+        Draws the folds and bootstrap samples.
+
+    Returns
+    -------
+    ErrorRate, or for a regressor its RMSE, MAE and R^2
+    """
+    check_request(method, folds, random_state)
+    _check_estimator(model)
+    as_it_stands = method not in HELD_OUT_METHODS and _is_fitted(model)
+    if method == "test" and not as_it_stands:
+        raise InputError(NOT_FITTED)
+    if is_regressor(model):
+        from discrim.evaluation.regression import estimate_regression_error
+
+        rows = model.rows(model.queries(X) if as_it_stands else X, y, sample_weight, groups)
+        regressor = model.fitted if as_it_stands else None
+        return estimate_regression_error(
+            model.recipe(), rows, method, fitted=regressor, folds=folds, seed=random_state
+        )
+
+    own = isinstance(model, BaseClassifier)
+    if own:
+        recipe, X = model.recipe(), model.queries(X) if as_it_stands else X
+    else:
+        X, restore = stand_in(X)
+        recipe = foreign_recipe(model, restore, weigh=method == "posterior")
+    data = X, y, sample_weight, groups, _marker([model])
+    if as_it_stands:
+        rows = _rows_to_judge(*data)
+        fitted = model.fitted if own else _adopted(recipe, model, rows)
+    else:
+        rows = training_rows(*data)
+        fitted = _fit(recipe, rows, model.fitted if own and _is_fitted(model) else None, method)
+    result = estimate_error(
+        fitted.recipe, rows, method, fitted=fitted, folds=folds, seed=random_state
+    )
+    return _for_user(result, recipe, sample_weight)
+
+
+def compare(
+    X: Any,
+    y: Any,
+    models: Any = None,
+    *,
+    priors: Any = None,
+    costs: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    folds: int = 10,
+    random_state: int = 0,
+) -> Comparison:
+    """Rank rules by expected cost on the same folds, and say what taking the winner will give.
+
+    Parameters
+    ----------
+    X : array or frame of shape (n_rows, n_columns)
+    y : array-like of shape (n_rows,)
+    models : mapping of names to estimators, or a list of estimators or of names such as "lda"
+        By default, each of discrim's classifiers that is not too slow for the data.
+    priors, costs : as for the classifiers
+        Where given, they replace each model's own.
+    sample_weight, groups, folds, random_state : as for `error_rate`
+
+    Returns
+    -------
+    Comparison
+        Its `model` is the winner, fitted on all rows, and `selected` the error to expect of it.
+    """
+    given = {name: v for name, v in (("priors", priors), ("costs", costs)) if v is not None}
+    named = {} if models is None else _named(models)
+    marker = _marker(list(named.values()))
+    rows = training_rows(X, y, sample_weight, groups, marker)
+    if not rows.classes:
+        raise InputError("No row has a label, so no rule can be judged. Give labels.")
+    check_training(rows)
+    recipes = default_rules(rows, **given) if models is None else {}
+    for name, model in named.items():
+        if isinstance(model, BaseClassifier):
+            recipes[name] = replace(model.recipe(), **given)
+        else:
+            recipes[name] = foreign_recipe(model, stand_in(X)[1], **given)
+    result = compare_rules(recipes, rows, folds=folds, seed=random_state, patient=bool(named))
+    ranking = tuple(
+        replace(standing, errors=_for_user(standing.errors, recipes[standing.name], sample_weight))
+        for standing in result.ranking
+    )
+    selected = result.selected
+    for standing in (standing for standing in result.ranking if standing.wins):
+        selected = _for_user(selected, recipes[standing.name], None)
+    return replace(
+        result,
+        ranking=ranking,
+        selected=_for_user(selected, recipes[result.winner], sample_weight),
+        model=fitted_estimator(result.classifier, marker),
+    )
+
+
+def _check_estimator(model: Any) -> None:
+    if isinstance(model, type):
+        raise InputError(f"model is a class. Make an estimator of it: {model.__name__}().")
+    known = isinstance(model, BaseEstimator)
+    if not known or not (is_classifier(model) or (is_regressor(model) and hasattr(model, "rows"))):
+        raise InputError(
+            f"A {type(model).__name__} cannot be judged. Give one of discrim's estimators, or a "
+            "scikit-learn classifier or a pipeline that ends in one."
+        )
+
+
+def _is_fitted(model: Any) -> bool:
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
+
+
+def _marker(models: list[Any]) -> Any:
+    """What the models take to mean "no label", besides None and NaN."""
+    markers = {getattr(own_last_step(model), "unlabeled", None) for model in models} - {None}
+    if len(markers) > 1:
+        raise InputError(f"The models mark unlabelled rows by {listed(markers)}. Use one mark.")
+    return next(iter(markers), None)
+
+
+def _rows_to_judge(X: Any, y: Any, sample_weight: Any, groups: Any, marker: Any) -> Rows:
+    """Unlike training rows, these may hold one class only, or have missing measurements."""
+    matrix = as_matrix(X)
+    labels, classes = as_labels(y, len(matrix), marker)
+    check_classes(classes, np.inf)
+    rows = Rows(matrix, labels, classes, groups=as_groups(groups, len(matrix)))
+    weights = as_weights(sample_weight, len(matrix))
+    return rows if weights is None else rows.reweighted(weights)
+
+
+def _adopted(recipe: Recipe, model: Any, rows: Rows) -> Classifier:
+    assert isinstance(recipe, ForeignRecipe)
+    return recipe.adopt(model, rows, encode(model.classes_)[1])
+
+
+def _fit(recipe: Recipe, rows: Rows, earlier: Classifier | None, method: str) -> Classifier:
+    """A fit on these rows, made in the way that an `earlier` one was."""
+    if not rows.classes and method != "posterior":
+        raise InputError(NO_LABELS)
+    check_training(rows, getattr(recipe, "n_classes", None))
+    if earlier is None:
+        return recipe.fit(rows)
+    return fit_again(recipe, earlier.tuned_by, without_labels(rows) if earlier.numbered else rows)
+
+
+def _for_user(result: ErrorRate, recipe: Recipe, sample_weight: Any) -> ErrorRate:
+    """With rows of weight 0 counted in `index`, and no posteriors where a model gave none."""
+    if result.index is not None and sample_weight is not None:
+        result = replace(result, index=np.flatnonzero(np.asarray(sample_weight))[result.index])
+    if type(recipe) is ForeignRecipe and not recipe.weighs:
+        result = replace(result, posteriors=None)
+    return result
+
+
+def _named(models: Any) -> dict[str, Any]:
+    if isinstance(models, Mapping):
+        pairs = [(str(name), model) for name, model in models.items()]
+    else:
+        listing = [models] if isinstance(models, str | BaseEstimator) else models
+        pairs = [(" ".join(str(model).split()).removesuffix("()"), model) for model in listing]
+    named = {name: estimator_type(m)() if isinstance(m, str) else m for name, m in pairs}
+    if len(named) < len(pairs):
+        raise InputError("Two of the models have the same name. Give a mapping of names to models.")
+    for model in named.values():
+        _check_estimator(model)
+        if is_regressor(model):
+            raise InputError(f"compare ranks classifiers. Judge {model!r} with error_rate.")
+    return named

@@ -1,0 +1,218 @@
+"""scikit-learn's own classifiers and pipelines as recipes, so that they can be judged too.
+
+Rows hold a matrix of numbers, and such a model may want a frame, text or missing values. So each
+recipe has a `restore`, which turns a part of that matrix back into what the user passed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
+
+from discrim.api.classifier import BaseClassifier
+from discrim.api.inputs import as_matrix, column_names
+from discrim.api.presets import estimator_of
+from discrim.arrays import Floats, Label
+from discrim.densities.base import Density
+from discrim.errors import InputError
+from discrim.evaluation.refitting import decision_options
+from discrim.training.checks import check_values
+from discrim.training.classifier import Classifier
+from discrim.training.labels import encode, label_array, recode
+from discrim.training.recipe import Recipe
+from discrim.training.rows import Rows, Source
+from discrim.training.typicality import Calibration
+
+Restore = Callable[[Floats], Any]
+
+
+def stand_in(X: Any) -> tuple[Any, Restore]:
+    """Finite numbers that stand for X's rows, and the way back."""
+    try:
+        if np.isfinite(as_matrix(X)).all():
+            return X, partial(_as_given, X)
+    except InputError:
+        pass
+    table = X.to_numpy() if hasattr(X, "to_numpy") else np.asarray(X, object)
+    if not table.ndim or not table.size:
+        raise InputError("X must be an array or a frame, with one or more rows and columns.")
+    # Rows are numbered by their values, so that folds still do not depend on their order.
+    codes = np.column_stack([encode(column)[0] for column in table.reshape(len(table), -1).T])
+    _, first, number = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+
+    def restore(numbers: Floats) -> Any:
+        return _safe_indexing(X, first[numbers[:, 0].astype(np.intp)])
+
+    return number.reshape(-1, 1).astype(float), restore
+
+
+def _as_given(X: Any, matrix: Floats) -> Any:
+    names = column_names(X)
+    if names is None:
+        return matrix
+    frame = type(X)(dict(zip(names, matrix.T, strict=True)))
+    return frame.cast(dict(X.schema)) if hasattr(X, "schema") else frame.astype(X.dtypes)
+
+
+def own_last_step(model: Any) -> BaseClassifier | None:
+    last = model[-1] if isinstance(model, Pipeline) else model
+    return last if isinstance(last, BaseClassifier) else None
+
+
+def foreign_recipe(model: Any, restore: Restore, *, weigh: bool = False, **given: Any) -> Recipe:
+    """`given` priors or costs, or `weigh`, make its probabilities decide in place of `predict`."""
+    last = own_last_step(model)
+    if last is not None:
+        base = replace(last.recipe(), **given)
+        options = decision_options(base)
+        return PipelineRecipe(model=model, restore=restore, last=base, **options)
+    if weigh and not hasattr(model, "predict_proba"):
+        raise InputError(f"{type(model).__name__} has no predict_proba. Use another method.")
+    weighs = (weigh or bool(given)) and hasattr(model, "predict_proba")
+    return ForeignRecipe(model=model, restore=restore, weighs=weighs, **given)
+
+
+@dataclass(frozen=True, eq=False)
+class _Outputs(Density):
+    """Log densities up to a number in each row, from any function of the rows."""
+
+    compute: Callable[[Floats], Floats]
+    estimator: Any
+
+    def log_densities(self, X: Floats) -> Floats:
+        return self.compute(X)
+
+    def strangeness(self, X: Floats) -> Floats:
+        raise NotImplementedError("Only discrim's own classifiers have a typicality.")
+
+    def check(self, n_columns: int, n_classes: int) -> None:
+        raise ValueError("only discrim's own classifiers can be saved")
+
+    def batch_rows(self, n_columns: int, n_classes: int) -> int:
+        return 2**62  # Such a model may not be safe to call from two threads.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Verdict(Classifier):
+    """A model's own `predict`, as a posterior of 1 for the class that it names."""
+
+    def posteriors(self, X: Floats) -> Floats:
+        return np.exp(self.scores(X))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ForeignRecipe(Recipe):
+    """Refits clones of `model`, on the labelled rows."""
+
+    method: ClassVar[str] = "foreign"
+    model: Any
+    restore: Restore
+    weighs: bool = False
+
+    def fit(self, rows: Source) -> Classifier:
+        assert isinstance(rows, Rows)
+        labeled = rows.labeled()
+        y = label_array(rows.classes)[labeled.labels]
+        return self.adopt(self._fit_clone(self.model, labeled, y), rows)
+
+    def train(self, rows: Source) -> Classifier:
+        return self.fit(rows)
+
+    def calibrate(self, classifier: Classifier, rows: Source) -> Calibration:
+        raise NotImplementedError("Only discrim's own classifiers have a typicality.")
+
+    def for_folds(self, classifier: Classifier) -> Self:
+        """Nothing is held: each clone is fitted just as scikit-learn would fit it."""
+        return self
+
+    def adopt(self, fitted: Any, rows: Rows, classes: tuple[Label, ...] = ()) -> Classifier:
+        """A fitted model as a classifier of `classes`, in the shares that `rows` have."""
+        classes = classes or rows.classes
+        codes = recode(rows.labels, rows.classes, classes)
+        counts = np.bincount(codes + 1, rows.weights, len(classes) + 1)[1:].astype(float)
+        counts = counts if counts.any() else np.ones(len(classes))
+
+        def outputs(X: Floats) -> Floats:
+            scores = np.full((len(X), len(classes)), -np.inf)
+            if self.weighs:
+                known = recode(*encode(fitted.classes_), classes)
+                with np.errstate(divide="ignore"):
+                    scores[:, known] = np.log(fitted.predict_proba(self.restore(X)))
+                return scores - np.log(np.where(counts > 0, counts, 1))
+            named = encode(np.asarray(fitted.predict(self.restore(X))))
+            scores[np.arange(len(X)), recode(*named, classes)] = 0.0
+            return scores
+
+        kind, decision = Classifier if self.weighs else _Verdict, self.decision(classes, counts)
+        return kind(self, classes, counts, _Outputs(outputs, fitted), decision, rows.shape[1])
+
+    def _fit_clone(self, model: Any, rows: Rows, y: Any) -> Any:
+        """Whole weights are given as copies, since steps of a pipeline would ignore them."""
+        model = clone(model)
+        if rows.weights is None:
+            return model.fit(self.restore(rows.X), y)
+        if (rows.weights == np.round(rows.weights)).all():
+            index = np.repeat(np.arange(len(rows)), rows.weights.astype(np.intp))
+            return model.fit(self.restore(rows.X[index]), y[index])
+        if not has_fit_parameter(model, "sample_weight"):
+            raise InputError(
+                f"{type(model).__name__}.fit takes no sample_weight. Give whole weights, which "
+                "are passed as copies."
+            )
+        return model.fit(self.restore(rows.X), y, sample_weight=rows.weights)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PipelineRecipe(ForeignRecipe):
+    """A pipeline that ends in a recipe, which so gets its weights, groups and unlabelled rows."""
+
+    last: Recipe
+
+    def fit(self, rows: Source) -> Classifier:
+        return self._through(self.last.fit, rows)
+
+    def train(self, rows: Source) -> Classifier:
+        return self._through(self.last.train, rows)
+
+    def _through(self, fit: Callable[[Rows], Classifier], rows: Source) -> Classifier:
+        assert isinstance(rows, Rows)
+        steps = Pipeline([*self.model.steps[:-1], ("end", "passthrough")])
+        steps = self._fit_clone(steps, rows, rows.labels)  # scikit-learn too reads -1 as no label.
+        matrix = as_matrix(steps.transform(self.restore(rows.X)))
+        check_values(matrix, None, missing_allowed=False)
+        inner = fit(replace(rows, X=matrix, columns=None))
+        name, last = self.model.steps[-1][0], estimator_of(inner, self.model[-1].unlabeled)
+        return self.adopt(Pipeline([*steps.steps[:-1], (name, last)]), rows)
+
+    def adopt(self, fitted: Any, rows: Rows, classes: tuple[Label, ...] = ()) -> Classifier:
+        last = fitted[-1]
+
+        def outputs(X: Floats) -> Floats:
+            given = self.restore(X)
+            for _, step in fitted.steps[:-1]:
+                given = given if step in (None, "passthrough") else step.transform(given)
+            return last.fitted.scores(last.queries(given))  # type: ignore[no-any-return]
+
+        return replace(
+            last.fitted,
+            recipe=self,
+            density=_Outputs(outputs, fitted),
+            n_columns=rows.shape[1],
+            survey=None,
+            tuned_by=None,
+        )
+
+
+def fitted_estimator(classifier: Classifier, unlabeled: Any) -> Any:
+    """The estimator for a classifier of any recipe, ours or not."""
+    if isinstance(classifier.density, _Outputs):
+        return classifier.density.estimator
+    return estimator_of(classifier, unlabeled)

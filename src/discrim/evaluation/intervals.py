@@ -1,0 +1,142 @@
+"""95% intervals for error rates, expected costs and paired differences.
+
+A rate gets Wilson's score interval. An expected cost is a weighted sum of rates, one for each
+class and level of cost, and its limits are recovered from theirs (Zou and Donner's MOVER), so a
+rare and costly mistake that was never seen still widens it. Rows in groups are worth fewer
+independent rows: their number is divided by a design effect, measured from the groups' totals.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+
+import numpy as np
+
+from discrim.arrays import Floats, Ints
+
+Interval = tuple[float, float]
+
+_UPPER = 0.975
+_Z = NormalDist().inv_cdf(_UPPER)
+# Wilson's lower limit is too high after one or two events. These are the Poisson limits instead.
+_FEW_EVENTS, _FEW_LIMITS = (0, 1, 2, 3), (0.0, 0.05129, 0.35536, _Z**2 / 3)
+
+
+def wilson(rate: Floats, n_rows: Floats) -> tuple[Floats, Floats]:
+    """Limits of rates seen in so many rows, elementwise; 0 and 1 where there were no rows."""
+
+    def lower(share: Floats) -> Floats:
+        events = share * n_rows
+        spread = _Z * np.sqrt(events * (1 - share) + _Z**2 / 4)
+        limit = (events + _Z**2 / 2 - spread) / (n_rows + _Z**2)
+        poisson = np.interp(events, _FEW_EVENTS, _FEW_LIMITS, right=np.inf) / n_rows
+        return np.where(n_rows > 0, np.clip(np.minimum(limit, poisson), 0, share), 0.0)
+
+    rate = np.clip(rate, 0, 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return lower(rate), np.maximum(1 - lower(1 - rate), np.nan_to_num(rate))
+
+
+def rate_interval(rate: float, n_rows: float) -> Interval:
+    low, high = wilson(np.array(rate), np.array(n_rows))
+    return float(low), float(high)
+
+
+def cost_interval(
+    shares: Floats, losses: Floats, priors: Floats, sizes: Floats, prior_rows: float
+) -> Interval:
+    """Limits of the sum over classes of prior x mean loss.
+
+    `shares` is a tally with each row scaled to sum to 1 (or 0), and `sizes` are the classes' worth
+    in independent rows. The priors were estimated from `prior_rows` rows, infinite if stated.
+    """
+    below = above = 0.0
+    means = np.where(sizes > 0, (shares * losses).sum(axis=1), losses.min(axis=1))
+    unseen = float(priors @ (np.ptp(losses, axis=1) * (sizes == 0)))
+    for k in np.flatnonzero(sizes):
+        levels, level = np.unique(losses[k], return_inverse=True)
+        rates = np.bincount(level, shares[k])[1:]
+        low, high = wilson(rates, sizes[k])
+        stakes = priors[k] * (levels[1:] - levels[0])
+        below += float(np.square(stakes * (rates - low)).sum())
+        above += float(np.square(stakes * (high - rates)).sum())
+    cost = float(priors @ means)
+    between = _Z**2 * float(priors @ np.square(means - cost)) / prior_rows
+    least = max(cost - np.sqrt(below + between), 0.0)
+    most = min(cost + np.sqrt(above + between) + unseen, losses.max())
+    return float(least), float(max(most, cost))
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """The group and weight of each verdict."""
+
+    groups: Ints
+    weights: Floats
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        return np.bincount(self.groups, self.weights).astype(float)
+
+    @property
+    def count(self) -> int:
+        return int(np.count_nonzero(self._sizes))
+
+    @property
+    def typical_size(self) -> float:
+        """The size of the group that a random row is in, on average."""
+        return max(float(self._sizes @ self._sizes / self._sizes.sum()), 1.0)
+
+    @property
+    def allowance(self) -> float:
+        """What a variance estimated from few groups must be multiplied by (Korn and Graubard)."""
+        from scipy.special import stdtrit
+
+        if self.count < 2:
+            return 1.0
+        return float(stdtrit(self.count - 1, _UPPER) / _Z) ** 2
+
+    def squares(self, residuals: Floats) -> float:
+        totals = np.bincount(self.groups, self.weights * residuals)
+        return float(totals @ totals) * self.count / max(self.count - 1, 1)
+
+    def design_effect(self, residuals: Floats, stake: float = 1.0) -> float:
+        """How many of these rows one independent row is worth; `stake` is one mistake's size.
+
+        Half a group of mistakes is added to those seen. So with no mistakes to go by, a group
+        counts as one row.
+        """
+        size, added = self.typical_size, 0.5 * stake**2
+        if self.count < 2 or not added:
+            return size
+        clustered = self.squares(residuals) + added * size**2
+        independent = float(self.weights @ np.square(residuals)) + added * size
+        return max(clustered / independent, 1.0) * self.allowance
+
+
+def influences(
+    values: Floats, truth: Ints, weights: Floats, priors: Floats
+) -> tuple[Floats, Floats]:
+    """Each verdict's pull on the prior-weighted mean of `values`, and each class's leverage."""
+    sizes = np.bincount(truth, weights, len(priors))
+    per_row = np.divide(1.0, sizes, out=np.zeros(len(priors)), where=sizes > 0)
+    means = np.bincount(truth, weights * values, len(priors)) * per_row
+    leverage = priors * per_row
+    return leverage[truth] * (values - means[truth]), leverage
+
+
+def paired_interval(
+    difference: float, pulls: Floats, weights: Floats, stake: float, clusters: Clusters | None
+) -> Interval:
+    """Limits of a difference between two rules that were judged on the same rows.
+
+    One disagreement of the largest `stake` is added, as Agresti and Min do, so that rules which
+    happened to agree on every row are not declared identical.
+    """
+    variance = float(weights @ np.square(pulls)) + stake**2
+    if clusters is not None:
+        variance *= clusters.design_effect(pulls, stake)
+    margin = _Z * variance**0.5
+    return difference - margin, difference + margin

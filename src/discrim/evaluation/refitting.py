@@ -1,0 +1,118 @@
+"""Judging rows by models that were fitted without them: one at a time, or in folds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from discrim.arrays import Floats, Ints
+from discrim.compute.jit import as_float64
+from discrim.errors import InputError
+from discrim.evaluation.verdicts import Verdicts, joined, judge, judge_by, labeled_part
+from discrim.evaluation.work import REFIT_BUDGET, fit_work
+from discrim.training.classifier import Classifier
+from discrim.training.folds import Fold, split_off
+from discrim.training.recipe import Recipe
+from discrim.training.rows import Rows, Source
+
+
+def decision_options(recipe: Recipe) -> dict[str, Any]:
+    return {"priors": recipe.priors, "costs": recipe.costs, "reject": recipe.reject}
+
+
+def fit_again(recipe: Recipe, tuned_by: Recipe | None, rows: Source) -> Classifier:
+    """Fit a model that `with_decision` may have changed: tuned as then, deciding as now."""
+    if tuned_by is None:
+        return recipe.fit(rows)
+    tuned = replace(recipe, **decision_options(tuned_by)).fit(rows)
+    return tuned.with_decision(**decision_options(recipe))
+
+
+@dataclass(frozen=True, eq=False)
+class Refitter:
+    """Makes `fitted`, which was trained on `rows`, again from a part of them."""
+
+    recipe: Recipe
+    fitted: Classifier
+    rows: Source
+
+    @cached_property
+    def fit(self) -> Callable[[Source], Classifier]:
+        """Everything is chosen again, but the priors and label-free scaling are held."""
+        now, then = self.recipe.for_folds(self.fitted), self.fitted.tuned_by
+        if then is None:
+            return now.fit
+        tune = then.for_folds(self.fitted.with_decision(**decision_options(then))).fit
+        return lambda rows: tune(rows).with_decision(**decision_options(now))
+
+    @property
+    def nested(self) -> bool:
+        return bool(self.fitted.chosen)
+
+    @cached_property
+    def affordable(self) -> int:
+        """The number of refits that a user will wait for."""
+        return int(REFIT_BUDGET / fit_work(self.recipe, self.rows, tuned=self.nested))
+
+    def closed_form(self, rows: Rows) -> Floats:
+        """Leave-one-out scores, with NaN in the rows that need a refit."""
+        scores = None if self.nested else self.recipe.leave_one_out(self.fitted, rows)
+        return np.full((len(rows), len(self.fitted.classes)), np.nan) if scores is None else scores
+
+    def judge(self, fold: Fold) -> Verdicts:
+        if not len(fold.train) or not fold.train.counts.any():
+            raise InputError(
+                "Holding rows out leaves no labelled row to train on. Give more labelled rows, or "
+                "more than one group."
+            )
+        return judge(self.fit(fold.train), fold.test, fold.index)
+
+    def judge_folds(self, folds: Iterable[Fold]) -> list[Verdicts]:
+        return [self.judge(fold) for fold in folds if len(fold.test)]
+
+
+def leave_one_out(refitter: Refitter, rows: Rows, most_refits: int) -> Verdicts | None:
+    """Verdicts in row order, or None if they would take too many refits."""
+    fitted, (labeled, index) = refitter.fitted, labeled_part(rows)
+    in_chunks = refitter.recipe.streams and rows.groups is None
+
+    def scores(part: Rows) -> Floats:
+        return refitter.closed_form(replace(part, X=as_float64(part.X)))
+
+    whole = None if in_chunks else scores(labeled)
+    unsettled: list[Ints] = []
+
+    def fill(part: slice, out: Floats) -> Floats:
+        fitted.decision.posteriors(
+            scores(labeled.take(part)) if whole is None else whole[part], out
+        )
+        unsettled.append(part.start + np.flatnonzero(np.isnan(out[:, 0])))
+        return out
+
+    posteriors = np.empty((len(labeled), len(fitted.classes)))
+    verdicts = judge_by(fill, fitted, labeled, index, posteriors)
+    pending = index[np.concatenate(unsettled)]
+    units = np.unique(pending if rows.groups is None else rows.groups[pending])
+    if not len(units):
+        return verdicts
+    # Copies need one refit between them, but count in full, so that weights act as copies do.
+    refits = np.ceil(rows.frequencies[units]).sum() if rows.groups is None else len(units)
+    if refits > most_refits:
+        return None
+    refitted = joined(refitter.judge_folds(_single_folds(rows, units)))
+    places = index.searchsorted(refitted.index)
+    posteriors[places], verdicts.decided[places] = refitted.posteriors, refitted.decided
+    return verdicts
+
+
+def _single_folds(rows: Rows, units: Ints) -> Iterator[Fold]:
+    """For each row a fold that holds out one copy of it, or for each group all of its rows."""
+    for unit in units:
+        if rows.groups is None:
+            yield split_off(rows, rows.one_copy * (np.arange(len(rows)) == unit))
+        else:
+            yield split_off(rows, rows.frequencies * (rows.groups == unit))
