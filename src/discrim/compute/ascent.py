@@ -1,0 +1,292 @@
+"""Accelerated EM, as a machine that is fed one sweep at a time.
+
+A sweep at a trial point gives its likelihood and EM's step, and from that the gradient. The next
+direction is L-BFGS's, with EM's step standing for the preconditioned gradient (Jamshidian and
+Jennrich's idea), so with no history it is plain EM. A trial that lowers the likelihood is never
+accepted: the step is shortened, and then EM's own is taken. Gradient times direction estimates
+twice the likelihood still to gain, which is what `tol` bounds.
+
+All state lies in two arrays a start, so the same machine runs inside a kernel on small data, and
+from Python where a sweep crosses threads, files or a cluster.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from discrim.compute.blocks import diagonal_at, group_of, matrix_at, mean_at
+from discrim.compute.covariance import build_model
+from discrim.compute.jit import (
+    CodeMatrix,
+    OutCube,
+    OutMatrix,
+    OutVector,
+    inline_step,
+    kernel,
+    lean_step,
+)
+from discrim.compute.maximisation import collapsed, gradient, maximise, total_count
+from discrim.compute.packing import Packed
+from discrim.compute.simd import LANES, fma, load, splat, store, total
+from discrim.compute.sweep import Mixture, sweep, sweep_scratch
+
+# Rows of a start's vectors. Its history follows: a move, and the changes in gradient and EM step.
+POINT, MODEL, _TRIAL, _GRADIENT, _EM_STEP, _DIRECTION, _NEW_GRADIENT, _NEW_STEP, HISTORY = range(9)
+# Entries of a start's status. The likelihood after each sweep follows.
+PHASE, LIKELIHOOD, SWEEPS, PAIRS, _COUNT, _LENGTH, _PLAIN, _CALM, _BOOST, _FALLS, _ALPHAS = range(
+    11
+)
+MOST_HISTORY = 8
+_CURVATURES = _ALPHAS + MOST_HISTORY
+TRACE = _CURVATURES + MOST_HISTORY
+# Phases.
+NEW, RESUMED, RUNNING, CONVERGED, STOPPED, COLLAPSED = range(6)
+
+_COLLAPSE_RATIO = 1e-2
+_HOPELESS_RATIO = 1e-4
+
+
+@inline_step
+def _dot(vectors: Any, a: int, b: int) -> float:
+    width, products = vectors.shape[1], splat(0.0, LANES)
+    for i in range(0, width, LANES):
+        x, y = load(vectors, a * width + i, LANES), load(vectors, b * width + i, LANES)
+        products = fma(x, y, products)
+    return total(products)  # type: ignore[no-any-return]
+
+
+@inline_step
+def _combine(vectors: Any, out: int, a: int, factor: float, b: int) -> None:
+    """Row `out` = row a + factor x row b."""
+    width = vectors.shape[1]
+    for i in range(0, width, LANES):
+        x, y = load(vectors, a * width + i, LANES), load(vectors, b * width + i, LANES)
+        store(vectors, out * width + i, fma(y, factor, x))
+
+
+@inline_step
+def _copy(vectors: Any, out: int, a: int) -> None:
+    width = vectors.shape[1]
+    for i in range(0, width, LANES):
+        store(vectors, out * width + i, load(vectors, a * width + i, LANES))
+
+
+@lean_step
+def _try(mixture: Mixture, vectors: Any, row: int, length: float) -> bool:
+    """Make the point so far along a row the trial, if it is a valid one."""
+    n, trial = mixture.layout.components, vectors[_TRIAL]
+    _combine(vectors, _TRIAL, POINT, length, row)
+    mass = 0.0
+    for k in range(n):
+        mass += np.exp(trial[k])
+    excess = np.log(mass)
+    for k in range(n):
+        trial[k] -= excess
+    return build_model(mixture.layout, trial, vectors[MODEL])
+
+
+@lean_step
+def _propose(mixture: Mixture, vectors: Any, status: Any, length: float) -> None:
+    """Go so far along the direction, or less if that is invalid. A length of 0 means plain EM."""
+    for attempt in range(5):
+        plain = length == 0 or attempt == 4
+        if _try(mixture, vectors, _EM_STEP if plain else _DIRECTION, 1.0 if plain else length):
+            status[_LENGTH], status[_PLAIN] = length, plain
+            return
+        if plain:
+            break
+        length *= 0.4
+    status[PHASE] = COLLAPSED
+
+
+@lean_step
+def _trusted_length(mixture: Mixture, vectors: Any) -> float:
+    """The longest step that moves no mean by over its spread, and no log weight by over 1."""
+    layout, point, direction = mixture.layout, vectors[POINT], vectors[_DIRECTION]
+    reach = 0.0
+    for k in range(layout.components):
+        reach = max(reach, direction[k] ** 2)
+        for j in range(layout.p):
+            variance = point[diagonal_at(layout, group_of(layout, k), j)]
+            reach = max(reach, direction[mean_at(layout, k) + j] ** 2 / variance)
+    return 1 / np.sqrt(reach)  # type: ignore[no-any-return]
+
+
+@lean_step
+def _remember(vectors: Any, status: Any) -> None:
+    """Add the move just made to the history, or lengthen steps where the likelihood is convex."""
+    room = (len(vectors) - HISTORY) // 3
+    _combine(vectors, _DIRECTION, _TRIAL, -1.0, POINT)
+    _combine(vectors, _GRADIENT, _GRADIENT, -1.0, _NEW_GRADIENT)
+    curvature = _dot(vectors, _DIRECTION, _GRADIENT)
+    status[_BOOST] = 1.0 if curvature > 0 else min(3 * status[_BOOST], 1e9)
+    if curvature > 0 and room:
+        slot = int(status[PAIRS]) % room
+        _copy(vectors, HISTORY + 3 * slot, _DIRECTION)
+        _copy(vectors, HISTORY + 3 * slot + 1, _GRADIENT)
+        _combine(vectors, HISTORY + 3 * slot + 2, _EM_STEP, -1.0, _NEW_STEP)
+        status[_CURVATURES + slot] = 1 / curvature
+        status[PAIRS] += 1
+
+
+@lean_step
+def _find_direction(vectors: Any, status: Any) -> float:
+    """L-BFGS's two loops. Returns the slope along the direction."""
+    room, pairs = (len(vectors) - HISTORY) // 3, int(status[PAIRS])
+    held = min(room, pairs)
+    _copy(vectors, _DIRECTION, _EM_STEP)
+    newest = (pairs - 1) % room if held else 0
+    for age in range(held):
+        slot = newest - age + (room if age > newest else 0)
+        row = HISTORY + 3 * slot
+        alpha = status[_CURVATURES + slot] * _dot(vectors, row, _NEW_GRADIENT)
+        status[_ALPHAS + slot] = alpha
+        _combine(vectors, _NEW_GRADIENT, _NEW_GRADIENT, -alpha, row + 1)
+        _combine(vectors, _DIRECTION, _DIRECTION, -alpha, row + 2)
+    for age in range(held - 1, -1, -1):
+        slot = newest - age + (room if age > newest else 0)
+        row = HISTORY + 3 * slot
+        beta = status[_CURVATURES + slot] * _dot(vectors, row + 1, _DIRECTION)
+        _combine(vectors, _DIRECTION, _DIRECTION, status[_ALPHAS + slot] - beta, row)
+    return _dot(vectors, _GRADIENT, _DIRECTION)
+
+
+@lean_step
+def _accept(mixture: Mixture, vectors: Any, status: Any, moments: Any, tol: float) -> None:
+    if not maximise(mixture, moments, np.float64(0.0), vectors[_NEW_STEP]):
+        status[PHASE] = COLLAPSED
+        return
+    _combine(vectors, _NEW_STEP, _NEW_STEP, -1.0, _TRIAL)
+    trial, step = vectors[_TRIAL], vectors[_NEW_STEP]
+    gradient(mixture, moments, trial, vectors[MODEL], step, vectors[_NEW_GRADIENT])
+    if status[PHASE] == RUNNING:
+        _remember(vectors, status)
+    _copy(vectors, POINT, _TRIAL)
+    _copy(vectors, _GRADIENT, _NEW_GRADIENT)
+    _copy(vectors, _EM_STEP, _NEW_STEP)
+    status[PHASE], status[_COUNT], status[_FALLS] = RUNNING, total_count(mixture, moments), 0
+    if collapsed(mixture, vectors[POINT], status[_COUNT], _HOPELESS_RATIO, step):
+        status[PHASE] = COLLAPSED
+        return
+
+    plain_slope, slope = _dot(vectors, _GRADIENT, _EM_STEP), _find_direction(vectors, status)
+    if not 0 < slope < np.inf:
+        status[PAIRS], slope = 0, plain_slope
+        _copy(vectors, _DIRECTION, _EM_STEP)
+    # The first small gain may only mean that the history has not yet met a flat direction.
+    status[_CALM] = status[_CALM] + 1 if max(slope * status[_BOOST], plain_slope) < tol else 0
+    if status[_CALM] >= 2 and tol > 0:
+        status[PHASE] = CONVERGED
+        return
+    length = min(status[_BOOST], _trusted_length(mixture, vectors))
+    _propose(mixture, vectors, status, length if status[PAIRS] or length > 1 else 0.0)
+
+
+@lean_step
+def _advance(
+    mixture: Mixture,
+    vectors: Any,
+    status: Any,
+    moments: Any,
+    likelihood: float,
+    tol: float,
+    most_sweeps: int,
+) -> None:
+    """Take in the sweep at the trial point, and set the next trial or a final phase."""
+    rounding = 1e-15 * (abs(status[LIKELIHOOD]) + status[_COUNT])
+    if likelihood >= status[LIKELIHOOD] - rounding:
+        status[LIKELIHOOD] = max(likelihood, status[LIKELIHOOD])
+        _accept(mixture, vectors, status, moments, tol)
+    elif status[PHASE] != RUNNING or (status[_PLAIN] and not likelihood > -np.inf):
+        status[PHASE] = COLLAPSED
+    elif not status[_PLAIN]:
+        status[_FALLS] += 1
+        status[_BOOST] = 1.0
+        if status[_FALLS] > 2:
+            status[PAIRS] = 0
+        _propose(mixture, vectors, status, 0.0 if status[_FALLS] > 2 else 0.25 * status[_LENGTH])
+    elif tol > 0:  # Even EM's own step gains nothing: rounding is all that is left, or shrinkage.
+        status[PHASE] = CONVERGED
+
+    status[min(TRACE + int(status[SWEEPS]), len(status) - 1)] = status[LIKELIHOOD]
+    status[SWEEPS] += 1
+    if status[PHASE] == RUNNING and status[SWEEPS] >= most_sweeps:
+        status[PHASE] = STOPPED
+    if status[PHASE] == CONVERGED or status[PHASE] == STOPPED:
+        point, spare = vectors[POINT], vectors[_NEW_STEP]
+        if collapsed(mixture, point, status[_COUNT], _COLLAPSE_RATIO, spare):
+            status[PHASE] = COLLAPSED
+
+
+@lean_step
+def _restart(mixture: Mixture, vectors: Any, status: Any) -> bool:
+    """Make the point the trial, of which nothing is known."""
+    status[LIKELIHOOD], status[_BOOST], status[_CALM] = -np.inf, 1.0, 0
+    return _try(mixture, vectors, POINT, np.float64(0.0))
+
+
+@lean_step
+def _begin(mixture: Mixture, vectors: Any, status: Any, moments: Any) -> None:
+    """Start from a partition's moments, with caution where they are too few to stand alone."""
+    layout, point = mixture.layout, vectors[POINT]
+    count, fewest = total_count(mixture, moments), np.inf
+    for k in range(layout.components):
+        fewest = min(fewest, moments[k] if layout.groups > 1 else count - layout.components)
+    for caution in (0.0, 0.5):
+        enough = caution or fewest >= 2 * layout.depth or len(mixture.known)
+        if enough and maximise(mixture, moments, caution, point):
+            status[PHASE] = RESUMED
+            if _restart(mixture, vectors, status):
+                return
+    status[PHASE] = COLLAPSED
+
+
+@kernel
+def climb(
+    packed: Packed,
+    mixture: Mixture,
+    partitions: CodeMatrix,
+    vectors: OutCube,
+    statuses: OutMatrix,
+    tol: float,
+    most_sweeps: int,
+    allowance: int,
+) -> bool:
+    """Run each start: a NEW one from its partition, a RESUMED one from its point.
+
+    Returns False if the `allowance` of sweeps ran out first; call again to go on.
+    """
+    layout = mixture.layout
+    scratch, moments = sweep_scratch(layout), np.empty(matrix_at(layout, layout.groups))
+    for start in range(len(vectors)):
+        own, status = vectors[start], statuses[start]
+        if status[PHASE] == RESUMED:
+            _restart(mixture, own, status)
+        while status[PHASE] <= RUNNING:
+            if allowance <= 0:
+                return False
+            allowance -= 1
+            new = status[PHASE] == NEW
+            partition = partitions[start if new else 0, : partitions.shape[1] if new else 0]
+            likelihood = sweep(packed, mixture, own[MODEL], partition, moments, scratch)
+            if new:
+                _begin(mixture, own, status, moments)
+            else:
+                _advance(mixture, own, status, moments, likelihood, tol, most_sweeps)
+    return True
+
+
+@kernel
+def feed(
+    mixture: Mixture,
+    vectors: OutMatrix,
+    status: OutVector,
+    swept: OutVector,
+    tol: float,
+    most_sweeps: int,
+) -> None:
+    """Give one start a sweep made elsewhere, or an empty one to have a RESUMED start's model set."""
+    if len(swept):
+        _advance(mixture, vectors, status, swept, swept[-1], tol, most_sweeps)
+    else:
+        _restart(mixture, vectors, status)

@@ -1,0 +1,245 @@
+"""The search for the best uncollapsed maximum of a mixture's likelihood.
+
+Many starts climb loosely on a bounded stand-in for the rows. Rounds of new starts, and of changes
+to the best so far, go on while they find better. The best few are then finished on all the rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from discrim.arrays import Floats, Ints
+from discrim.compute import ascent
+from discrim.compute.covariance import model_of
+from discrim.compute.mahalanobis import squared_distances
+from discrim.compute.moments import merged
+from discrim.compute.packing import Packed, pack
+from discrim.compute.sweep import Mixture, sweep_chunk
+from discrim.compute.threads import chunk_rows, reduce_tasks
+from discrim.training.rows import Rows, Source
+from discrim.training.starts import Starts
+from discrim.training.supervised import rows_worth_merging
+
+_LOOSE_TOL = 1e-3
+_LOOSE_SWEEPS = 150
+_TRACED_SWEEPS = 2000
+_ROUND = 12
+# In multiplications, of which a core does some 10**10 a second.
+_CALL_WORK = 5 * 10**8
+_THREAD_WORK = 10**5
+_SEARCH_WORK = 3 * 10**10
+_STATE_BYTES = 48 << 20
+_PACKED_BYTES = 96 << 20
+_NO_PARTITION = np.empty((1, 0), np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Climb:
+    """One start's state, as `compute.ascent` keeps it: 1 x vectors x width, and 1 x status."""
+
+    vectors: Floats
+    statuses: Floats
+
+    @property
+    def point(self) -> Floats:
+        return np.asarray(self.vectors[0, ascent.POINT])
+
+    @property
+    def likelihood(self) -> float:
+        return float(self.statuses[0, ascent.LIKELIHOOD])
+
+    @property
+    def phase(self) -> int:
+        return int(self.statuses[0, ascent.PHASE])
+
+    @property
+    def sweeps(self) -> int:
+        return int(self.statuses[0, ascent.SWEEPS])
+
+    @property
+    def trace(self) -> Floats:
+        return self.statuses[0, ascent.TRACE : ascent.TRACE + self.sweeps].copy()
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A mixture over the columns `kept`, measured from `origin`."""
+
+    mixture: Mixture
+    kept: Ints
+    origin: Floats
+    tol: float
+    max_iter: int
+
+    def pack(self, rows: Rows) -> Packed:
+        labels = len(self.mixture.firsts) - 1
+        return pack(rows.X, rows.labels, rows.frequencies, labels, self.kept, self.origin)
+
+    def sweep_work(self, n_rows: int) -> int:
+        n, p, groups, depth = self.mixture.layout
+        choices = int((self.mixture.lasts - self.mixture.firsts)[1:].max(initial=1))
+        per_row = (n if self.mixture.unlabeled_weight else choices) * (p * (depth + 8) + 50)
+        return n_rows * per_row + groups * depth * (4 * depth * p + 1000)
+
+    def new_state(self, n_starts: int) -> tuple[Floats, Floats]:
+        layout = self.mixture.layout
+        width = (layout.size + layout.components * layout.p + 7) // 8 * 8
+        history = min(ascent.MOST_HISTORY, max(1, _STATE_BYTES // (24 * width)))
+        vectors = np.zeros((n_starts, ascent.HISTORY + 3 * history, width))
+        return vectors, np.zeros((n_starts, ascent.TRACE + min(self.max_iter, _LOOSE_SWEEPS)))
+
+    def log_terms(self, climb: Climb, X: Floats) -> Floats:
+        """log(weight x density), components x rows."""
+        layout = self.mixture.layout
+        model = model_of(layout, climb.point)
+        distances = squared_distances(
+            X[:, self.kept] - self.origin, np.arange(layout.p), layout, model
+        )
+        return np.asarray(model[: layout.components, None] - distances / 2)
+
+
+def climb_from(problem: Problem, packed: Packed, partitions: Ints, keep: int = 3) -> list[Climb]:
+    """Climb loosely from each partition. Returns the best few uncollapsed ones, best first."""
+    work = problem.sweep_work(packed.values.shape[1])
+    tol, most = max(problem.tol, _LOOSE_TOL), min(problem.max_iter, _LOOSE_SWEEPS)
+
+    def run(batch: Ints) -> list[Climb]:
+        vectors, statuses = problem.new_state(len(batch))
+        state = packed, problem.mixture, batch, vectors, statuses
+        while not ascent.climb(*state, tol, most, 1 + _CALL_WORK // work):
+            pass
+        found = statuses[:, [ascent.PHASE, ascent.LIKELIHOOD]].tolist()
+        return [
+            Climb(vectors[i : i + 1], statuses[i : i + 1])
+            for i, (phase, _) in enumerate(found)
+            if phase != ascent.COLLAPSED
+        ]
+
+    if work < _THREAD_WORK:
+        return _best(run(partitions), keep)
+    batches = [partitions[i : i + 1] for i in range(len(partitions))]
+    return reduce_tasks(run, batches, lambda first, second: _best(first + second, keep))
+
+
+def _best(climbs: list[Climb], keep: int) -> list[Climb]:
+    """Likelihoods within rounding of each other keep their order."""
+    best: list[tuple[float, Climb]] = []
+    for climb in climbs:
+        likelihood = climb.likelihood
+        best.insert(sum(other >= likelihood - 1e-6 for other, _ in best), (likelihood, climb))
+    return [climb for _, climb in best[:keep]]
+
+
+def search(problem: Problem, starts: Starts, first: list[Ints], n_init: int | None) -> list[Climb]:
+    """The best few climbs from `n_init` starts, of which `first` come first; None is automatic."""
+    packed = problem.pack(starts.rows)
+    affordable = _SEARCH_WORK // (30 * problem.sweep_work(len(starts.rows)))
+    total = n_init or int(np.clip(affordable, 4, 40 * _ROUND))
+    best: list[Climb] = []
+    made = idle = fresh = 0
+    while made < total:
+        size = min(_ROUND, total - made)
+        changes = size * 2 // 3 if best and n_init is None else 0
+        logs = problem.log_terms(best[0], starts.rows.X) if changes else np.empty(0)
+        partitions = [] if made else first[:size]
+        partitions += [starts.near(logs, number) for number in range(changes)]
+        while len(partitions) < size:
+            partitions.append(starts.fresh(fresh))
+            fresh += 1
+        found = climb_from(problem, packed, np.array(partitions), keep=4)
+        before = best[0].likelihood if best else -np.inf
+        best, made = _best(best + found, 4), made + size
+        idle = 0 if best and best[0].likelihood > before + 0.01 else idle + 1
+        # A maximum that many starts reach needs little confirming; a lone one is rarely the best.
+        common = len(found) == 4 and found[3].likelihood > best[0].likelihood - 0.01
+        if n_init is None and idle >= (1 if common and made == 2 * _ROUND else 5):
+            break
+    return best
+
+
+def finish(
+    problem: Problem, source: Source, climbs: list[Climb], *, same_rows: bool, same_scale: bool
+) -> Climb | None:
+    """Climb to `tol` on all the rows, from each climb that might turn out best.
+
+    `same_rows` if they climbed on these very rows; `same_scale` if on as much weight as these.
+    """
+    if not climbs:
+        return None
+    run = _runner(problem, source)
+    best, done = None, 0
+    for climb in _distinct(climbs):
+        # On a sample, a maximum that is a little lower may be the higher one on all the rows.
+        doubtful = climb.likelihood > climbs[0].likelihood - (0.003 if same_scale else 20)
+        costly = problem.sweep_work(source.shape[0]) * 30 * done > _SEARCH_WORK
+        if best is not None and (costly or not doubtful):
+            break
+        statuses = np.zeros((1, ascent.TRACE + min(problem.max_iter, _TRACED_SWEEPS)))
+        kept = climb.statuses.shape[1] if same_rows else ascent.TRACE
+        statuses[:, :kept] = climb.statuses[:, :kept]
+        status = statuses[0]
+        if not same_rows:
+            status[ascent.SWEEPS] = 0
+        if not same_scale:
+            status[ascent.PAIRS] = 0
+        finished = Climb(climb.vectors, statuses)
+        if status[ascent.SWEEPS] < problem.max_iter:
+            status[ascent.PHASE] = ascent.RESUMED
+            run(finished)
+        elif problem.tol < _LOOSE_TOL:
+            status[ascent.PHASE] = ascent.STOPPED
+        done += 1
+        if finished.phase != ascent.COLLAPSED:
+            best = finished if best is None else _best([best, finished], 1)[0]
+    return best
+
+
+def _distinct(climbs: list[Climb]) -> Iterator[Climb]:
+    previous = np.inf
+    for climb in climbs:
+        if climb.likelihood < previous - 3 * _LOOSE_TOL:
+            previous = climb.likelihood
+            yield climb
+
+
+def _runner(problem: Problem, source: Source) -> Callable[[Climb], None]:
+    mixture, limits = problem.mixture, (problem.tol, problem.max_iter)
+    n_rows, work = source.shape[0], problem.sweep_work(source.shape[0])
+    if isinstance(source, Rows) and n_rows <= chunk_rows(source.shape[1]) and work < 10**7:
+        packed = source.reduce(problem.pack, lambda only, _: only)
+
+        def in_kernel(climb: Climb) -> None:
+            state = packed, mixture, _NO_PARTITION, climb.vectors, climb.statuses
+            while not ascent.climb(*state, *limits, 1 + _CALL_WORK // work):
+                pass
+
+        return in_kernel
+
+    sweep = sweeper(problem, source)
+
+    def sweep_by_sweep(climb: Climb) -> None:
+        state = mixture, climb.vectors[0], climb.statuses[0]
+        ascent.feed(*state, np.empty(0), *limits)
+        while climb.phase <= ascent.RUNNING:
+            ascent.feed(*state, sweep(climb.vectors[0, ascent.MODEL]), *limits)
+
+    return sweep_by_sweep
+
+
+def sweeper(problem: Problem, source: Source, *, once: bool = False) -> Callable[[Floats], Floats]:
+    """A function from a model to the moments of all rows, followed by their log-likelihood."""
+    mixture = problem.mixture
+    merge, size = partial(merged, mixture.layout), rows_worth_merging(mixture.layout)
+    small = 8 * source.shape[0] * (len(problem.kept) + 2) <= _PACKED_BYTES
+    if isinstance(source, Rows) and small and not once:
+        parts = source.reduce(lambda rows: [problem.pack(rows)], list.__add__, size)
+        return lambda model: reduce_tasks(
+            lambda one: sweep_chunk(one, mixture, model), parts, merge
+        )
+    return lambda model: source.reduce(
+        lambda rows: sweep_chunk(problem.pack(rows), mixture, model), merge, size
+    )
