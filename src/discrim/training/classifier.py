@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -100,11 +101,14 @@ class Classifier:
         return out
 
     def typicality(self, X: Floats) -> Floats:
-        calibration, out = self.calibration, np.empty(len(X))
-        assert calibration is not None, "only Recipe.train calibrates"
+        calibration, out = self._calibration, np.empty(len(X))
         strangeness = self.density.strangeness
         self._batches(X, lambda x, at: np.copyto(out[at], calibration.p_values(strangeness(x))))
         return out
+
+    @cached_property
+    def _calibration(self) -> Calibration:
+        return self.calibration or self.recipe.calibrate(self, None)
 
     def _by_class(self, X: Floats, compute: Callable[[Floats], Floats]) -> Floats:
         out = np.empty((len(X), len(self.classes)))

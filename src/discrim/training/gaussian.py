@@ -25,7 +25,9 @@ MAX_COVARIANCE_VALUES = 400_000_000
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GaussianRecipe(Recipe):
-    def calibrate(self, classifier: Classifier, rows: Source) -> Calibration:
+    def calibrate(self, classifier: Classifier, rows: Source | None) -> Calibration:
+        if rows is None:
+            raise InputError("This model was not calibrated for typicality. Fit it again.")
         sample = sample_rows(rows, CALIBRATION_ROWS, self.random_state)
         distances = held_out_strangeness(
             gaussians(classifier), sample.X, sample.labels, sample.one_copy

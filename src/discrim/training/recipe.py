@@ -55,8 +55,11 @@ class Recipe(ABC):
         """Fit, with no warnings and no failure on degenerate rows: it says what it did in notes."""
 
     @abstractmethod
-    def calibrate(self, classifier: Classifier, rows: Source) -> Calibration:
-        """Calibrate typicality on a bounded sample of the training rows, each held out."""
+    def calibrate(self, classifier: Classifier, rows: Source | None) -> Calibration:
+        """Calibrate typicality on a bounded sample of the training rows, each held out.
+
+        A model that holds its rows may leave this until first asked, when `rows` is None.
+        """
 
     def leave_one_out(self, classifier: Classifier, rows: Rows) -> Floats | None:
         """Scores (rows x classes) of the labelled training `rows`, each with one copy left out.

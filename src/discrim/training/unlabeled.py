@@ -1,4 +1,10 @@
-"""How much unlabelled rows count, and so whether EM runs at all."""
+"""How much unlabelled rows count, and so whether EM runs at all.
+
+Unlabelled rows help where the classes are near enough to Gaussian clusters, and can do great harm
+where they are not. "auto" tries a few weights on the labelled rows. Each is charged its Brier score
+on labels held out, and its mistakes on the labels that it saw: few labels give a noisy count of
+held-out errors, and a fit that contradicts its own labels has been led astray.
+"""
 
 from __future__ import annotations
 
@@ -7,14 +13,26 @@ from dataclasses import replace
 
 import numpy as np
 
+from discrim.arrays import Floats
+from discrim.decision import Decision
 from discrim.densities.covariance import Structure
 from discrim.training.classifier import Classifier
-from discrim.training.components import Setting, fit_components, maximise
+from discrim.training.components import SAMPLE_ROWS, Setting, fit_components, maximise
+from discrim.training.folds import make_folds
 from discrim.training.gaussian import EMRecipe
-from discrim.training.rows import Source
+from discrim.training.rows import UNLABELED, Rows, Source
+from discrim.training.sampling import sample_rows
 from discrim.training.supervised import bic, fit_supervised
+from discrim.training.tuning import row_losses
 
 Sizes = tuple[int, ...]
+
+_FOLDS = 5
+# Classes that overlap more than this, in half Brier scores, are seldom the clusters that EM finds;
+# classes that overlap less nearly always are. That leans the choice by up to `_LEAN` rows' loss.
+_OVERLAP = 0.1
+_LEAN = 1.0
+_HARM = 0.25
 
 
 def fit_with_unlabeled(
@@ -22,27 +40,88 @@ def fit_with_unlabeled(
 ) -> Classifier:
     """Fit so many components a class to rows with all, some or no labels."""
     n_init = None if recipe.n_init == "auto" else int(recipe.n_init)
-    if not source.counts.any():
-        return fit_weighted(recipe, source, structure, sizes, 1.0, n_init)
-    if not source.unlabeled_count:
-        return fit_weighted(recipe, source, structure, sizes, 0.0, n_init)
-    weight = 1.0 if recipe.unlabeled_weight == "auto" else float(recipe.unlabeled_weight)
-    return fit_weighted(recipe, source, structure, sizes, weight, n_init)
+    if not (source.counts.any() and source.unlabeled_count):
+        weight = float(source.unlabeled_count > 0)
+        return _fitter(recipe, source, structure, sizes, n_init)(weight)
+    if recipe.unlabeled_weight != "auto":
+        return _fitter(recipe, source, structure, sizes, n_init)(float(recipe.unlabeled_weight))
+
+    # What is judged is the maximum that the labels lead to, so that is the one to keep.
+    led = max(sizes) == 1 and source.counts.all()
+    weight = _choose_weight(recipe, source, structure, sizes, 1 if led else 4)
+    fitted = _fitter(recipe, source, structure, sizes, n_init or (1 if led else None))(weight)
+    rows = f"The {source.unlabeled_count:,.0f} unlabelled rows"
+    note = f"{rows} were used, with weight {weight:.2g}, as judged on held-out labels."
+    if not weight:
+        note = f"{rows} were left out: on held-out labels they did harm."
+    chosen = {**fitted.chosen, "unlabeled_weight": weight}
+    return replace(fitted, chosen=chosen, notes=(*fitted.notes, note))
 
 
-def fit_weighted(
-    recipe: EMRecipe,
-    source: Source,
-    structure: Structure,
-    sizes: Sizes,
-    weight: float,
-    n_init: int | None,
-) -> Classifier:
-    if not weight and max(sizes) == 1:
-        return fit_supervised(recipe, source, structure)
-    possible = np.array(sizes) * (1 if weight else source.counts > 0)
-    setting = Setting.of(recipe, source, structure, len(sizes))
-    return fit_components(setting, structure, possible, weight, n_init)
+def _fitter(
+    recipe: EMRecipe, source: Source, structure: Structure, sizes: Sizes, n_init: int | None
+) -> Callable[[float], Classifier]:
+    setting: Setting | None = None
+
+    def fit(weight: float) -> Classifier:
+        nonlocal setting
+        if not weight and max(sizes) == 1:
+            return fit_supervised(recipe, source, structure)
+        setting = setting or Setting.of(recipe, source, structure, len(sizes))
+        possible = np.array(sizes) * (1 if weight else source.counts > 0)
+        return fit_components(setting, structure, possible, weight, n_init)
+
+    return fit
+
+
+def _choose_weight(
+    recipe: EMRecipe, source: Source, structure: Structure, sizes: Sizes, n_init: int
+) -> float:
+    rows = _trial_rows(source, recipe.random_state)
+    if rows.counts.max() < 2 or not rows.counts.all():
+        return 1.0
+    low = min(0.1, 3 * float(source.counts.sum()) / source.unlabeled_count)
+    weights = [float(f"{weight:.1g}") for weight in (0, low, low**0.5, 1)]
+    rough = replace(recipe, tol=max(recipe.tol, 1e-3))
+    # A class's mistakes count by its prior and by what they cost.
+    given = recipe.decision(rows.classes, rows.counts)
+    stakes = given.costs.sum(axis=1) / max(len(sizes) - 1, 1) + 1e-12
+    worth = stakes * given.priors / rows.counts * (rows.counts >= 2)
+    worth *= rows.counts[rows.counts >= 2].sum() / ((worth @ rows.counts) or 1.0)
+
+    def losses(train: Rows, test: Rows) -> Floats:
+        """Mistakes and Brier scores, weights x 2."""
+        fit, found = _fitter(rough, train, structure, sizes, n_init), []
+        for fitted in map(fit, weights):
+            priors = fitted.decision.priors * stakes
+            decision = Decision(priors / priors.sum(), 1 - np.eye(len(sizes)))
+            each = row_losses(fitted.scores(test.X), test.labels, decision)
+            found.append(each @ (test.frequencies * worth[test.labels]))
+        return np.array(found)
+
+    folds = [
+        fold for fold in make_folds(rows, _FOLDS, recipe.random_state) if fold.train.counts.any()
+    ]
+    if not folds:
+        return 1.0
+    held_out = np.sum([losses(fold.train, fold.test)[:, 1] for fold in folds], axis=0) / 2
+    loss = (held_out + losses(rows, rows.labeled())[:, 0]) / 2
+    overlap = held_out.min() / max(worth @ rows.counts, 1e-12)
+    leaning = loss[1:] - _LEAN * max(1 - overlap / _OVERLAP, -1) * np.linspace(0, 1, 3)
+    best = 1 + int(np.flatnonzero(leaning <= leaning.min() + 1e-9)[-1])
+    harmful = (
+        held_out[0] < held_out[1:].min() and loss[0] + _HARM * (overlap < _OVERLAP) < loss[best]
+    )
+    return 0.0 if harmful else weights[best]
+
+
+def _trial_rows(source: Source, seed: int) -> Rows:
+    """A bounded sample in which unlabelled rows outweigh labelled ones as they do in the whole."""
+    sample = sample_rows(source, SAMPLE_ROWS, seed, by_label=True)
+    counts = source.label_counts
+    scales = counts / np.where(counts > 0, sample.label_counts, 1)
+    scales /= scales[1:][counts[1:] > 0].min()
+    return replace(sample, weights=sample.frequencies * scales[sample.labels - UNLABELED])
 
 
 def bic_scorer(
@@ -50,7 +129,7 @@ def bic_scorer(
 ) -> tuple[Callable[[Structure, Sizes], float], Sizes]:
     """A quick BIC for a candidate, infinite if it collapses; and the most components by class."""
     n_classes = recipe.count_classes(source)
-    weight = 1.0 if not source.counts.any() else 0.0
+    weight = 0.0 if source.counts.any() else 1.0
     if source.counts.any() and source.unlabeled_count and recipe.unlabeled_weight != "auto":
         weight = float(recipe.unlabeled_weight)
     rough = replace(recipe, tol=max(recipe.tol, 1e-2))
