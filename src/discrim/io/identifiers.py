@@ -1,0 +1,82 @@
+"""Telling a row number or an identifier from a measurement that happens to be whole.
+
+In a file that is sorted by class, an identifier predicts the class perfectly and the error rate
+flatters. But dropping a real measurement is a fault too, so being distinct or sorted is not enough.
+"""
+
+import re
+
+import numpy as np
+
+from discrim.arrays import Floats
+
+_ENTITIES = {
+    *("subject", "subj", "patient", "participant", "person", "individual", "respondent"),
+    *("customer", "client", "user", "student", "animal", "specimen", "speaker", "donor"),
+}
+_COUNTERS = {
+    *("row", "rows", "rowname", "rownames", "index", "idx", "obs", "observation", "case", "record"),
+    *("sample", "serial", "seq", "sequence", "line", "item", "entry", "key", "order", "account"),
+}
+_NUMBER_WORDS = {"no", "nr", "num", "number", "code", "#"}
+_ID_WORDS = {"id", "identifier", "uid", "uuid", "guid", "pid", "mrn", "seqn", "usubjid"}
+_ID_WORDS |= {f"{thing}id" for thing in _ENTITIES | _COUNTERS}
+_EXPORTED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.1|_N_")
+_DATE_WORDS = {"date", "datetime", "timestamp", "datum"}
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def names_identifier(name: str) -> bool:
+    """Whether the name alone says so: "id", "PatientID", "subject", "case_no"."""
+    words = _words(name)
+    if _EXPORTED_INDEX.fullmatch(name) or _ID_WORDS & {*words[:1], *words[-1:]}:
+        return True
+    things = [word for word in words if word not in _NUMBER_WORDS]
+    if len(things) != 1 or words[0] != things[0] or re.search(r"\d", name):
+        return False
+    return things[0] in _ENTITIES or (things[0] in _COUNTERS and len(words) > 1)
+
+
+def names_date(name: str) -> bool:
+    words = _words(name)
+    return bool(_DATE_WORDS & {*words[:1], *words[-1:]})
+
+
+def all_whole(values: Floats) -> bool:
+    return bool(len(values) and (values == np.rint(values)).all())
+
+
+def _calendar_days(values: Floats) -> bool:
+    """Whether these are dates written as 20240131."""
+    if len(values) < 5 or not 19_000_000 < values.min() <= values.max() < 21_000_000:
+        return False
+    month, day = np.divmod(values % 10_000, 100)
+    return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
+
+
+def identifier_evidence(name: str, values: Floats) -> str | None:
+    """Why a column of numbers, in file order and with none missing, is not a measurement."""
+    if not all_whole(values):
+        return None
+    if names_identifier(name):
+        return "an identifier, by its name"
+    if (names_date(name) and values.min() > 20_000) or _calendar_days(values):
+        return "dates"
+    n, steps = len(values), np.diff(values)
+    if n >= 6 and max((steps == 1).mean(), (steps == -1).mean()) >= 0.9:
+        return "a row number"
+    distinct, copies = np.unique(values, return_counts=True)
+    dense = distinct[-1] - distinct[0] < 1.25 * len(distinct)
+    if len(distinct) == n:
+        if n > 2 and set(_words(name)) <= _COUNTERS | _NUMBER_WORDS and _words(name):
+            return "an identifier, by its name"
+        # A measurement with so few values to choose from would have repeated one.
+        if (n >= 12 and dense) or (n >= 20 and (steps > 0).all() and (steps == 1).mean() >= 0.6):
+            return "a row number"
+    # The last run may be cut short where only the top of a file is looked at.
+    elif len(distinct) >= 15 and dense and (steps >= 0).all() and np.ptp(copies[:-1]) == 0:
+        return "an identifier: it counts up, with the same number of rows for each value"
+    return None

@@ -1,0 +1,194 @@
+"""Which columns are measurements, and what becomes of labels, weights and groups."""
+
+import datetime
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from discrim.errors import InputError
+from discrim.io import delimited
+from discrim.io.formats import open_table
+from discrim.io.loading import load_rows
+from discrim.io.reading import Reader, Reading
+from discrim.io.roles import Request, plan_reading
+
+N = 120
+RNG = np.random.default_rng(0)
+BASE = pl.DataFrame({"x": RNG.normal(size=N).round(3), "y": np.repeat(["a", "b"], N // 2)})
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(frame, kind="csv", **request):
+        path = tmp_path / f"data.{kind}"
+        getattr(frame, f"write_{kind}")(path)
+        table, request = open_table(str(path)), Request(label="y", **request)
+        reading, left_out = plan_reading(table, request)
+        return load_rows(
+            table, reading, None if request.features else left_out, request.similar_labels
+        )
+
+    return load
+
+
+def labelled(*labels):
+    return pl.DataFrame({"x": np.sqrt(np.arange(len(labels)) + 2), "y": labels})
+
+
+NOT_MEASUREMENTS = {
+    "n": np.arange(N) + 1,
+    "countdown": np.arange(N)[::-1],
+    "shuffled": RNG.permutation(N) + 1000,
+    "filtered": np.sort(RNG.choice(N + 40, N, replace=False)),
+    "PatientID": RNG.choice(10**6, N, replace=False),
+    "subject": RNG.integers(30, size=N),
+    "case_no": RNG.choice(10**4, N, replace=False),
+    "Unnamed: 0": RNG.choice(10**4, N, replace=False),
+    "mouse": np.repeat(np.arange(N // 3), 3),
+    "visit_date": 45_000 + RNG.integers(300, size=N),
+    "seen": 20240101 + RNG.integers(28, size=N),
+    "when": [datetime.date(2024, 1, 1 + i % 28) for i in range(N)],
+    "colour": ["red", "green", "7"] * (N // 3),
+    "checked": [True, False] * (N // 2),
+    "blank": pl.Series([None] * N, dtype=pl.Float64),
+}
+MEASUREMENTS = {
+    "income": RNG.choice(np.arange(20_000, 90_000), N, replace=False),
+    "price": np.sort(RNG.choice(5000, N, replace=False)),
+    "count": RNG.choice(400, N, replace=False),
+    "age": np.sort(RNG.integers(20, 60, N)),
+    "lipid": RNG.integers(100, 200, N),
+    "index": RNG.integers(10, size=N),
+    "patient_age": RNG.integers(20, 60, N),
+    "number_of_cases": RNG.choice(5000, N, replace=False),
+    "id_ratio": RNG.random(N),
+}
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_what_is_no_measurement_is_left_out_and_listed(load, kind):
+    loaded = load(BASE.hstack(pl.DataFrame(NOT_MEASUREMENTS | MEASUREMENTS)), kind)
+    assert loaded.rows.columns == ("x", *MEASUREMENTS)
+    assert list(loaded.left_out) == list(NOT_MEASUREMENTS)
+    assert all(repr(name) in loaded.omissions[0] for name in NOT_MEASUREMENTS)
+    assert loaded.left_out["when"] == "dates"
+    assert any("'price' is used as a measurement, but" in note for note in loaded.notes)
+
+
+def test_features_override_and_the_rest_is_listed(load):
+    loaded = load(BASE.with_columns(id=np.arange(N), z=1.5), features=["id,x"])
+    assert loaded.rows.columns == ("id", "x")
+    assert "not asked for: 'z'" in loaded.omissions[0]
+    assert load(BASE.with_columns(z=1.5), exclude=["x"]).rows.columns == ("z",)
+
+
+def test_the_whole_file_is_consulted(load, monkeypatch):
+    monkeypatch.setattr(delimited, "HEAD_BYTES", 1000)
+    rng, n = np.random.default_rng(1), 3000
+    frame = pl.DataFrame(
+        {
+            "n": rng.permutation(n),
+            "late": pl.Series(np.where(np.arange(n) < 2500, np.nan, rng.random(n))).fill_nan(None),
+            "patient": np.tile(np.arange(n // 2), 2),
+            "y": ["a", "b"] * (n // 2),
+        }
+    )
+    loaded = load(frame)
+    assert loaded.rows.columns == ("late",)
+    assert loaded.n_incomplete == 2500
+    assert "1,500 values in 3,000 rows" in loaded.notes[0]
+
+
+@pytest.mark.parametrize("name", ["patient", "who"])
+def test_a_repeating_identifier_suggests_groups(load, name):
+    frame = BASE.with_columns(pl.Series(name, [f"P{i // 3}" for i in range(N)]))
+    assert f"--group {name}" in load(frame).notes[0]
+    grouped = load(frame, group=name)
+    assert not grouped.notes
+    assert np.bincount(grouped.rows.groups).tolist() == [3] * 40
+
+
+def test_labels_stay_as_typed(load):
+    assert load(labelled("01", "1", "10", "2")).rows.classes == ("01", "1", "2", "10")
+    assert load(labelled("None", "Na", "-", "+")).rows.classes == ("+", "-", "Na", "None")
+    assert load(labelled(1.0, 2.0, np.nan), "parquet").rows.labels.tolist() == [0, 1, -1]
+
+
+def test_na_is_a_class_on_request(load):
+    frame = labelled("EU", "NA", "", "-1")
+    plain = load(frame, unlabeled="-1")
+    assert plain.rows.labels.tolist() == [0, -1, -1, -1]
+    assert "--real-label 'NA'" in plain.notes[0]
+    assert load(frame, real_labels=["NA"]).rows.classes == ("-1", "EU", "NA")
+
+
+def test_invisible_differences_are_no_differences(load):
+    assert load(labelled("é", " é ", "e\u0301", "b")).rows.labels.tolist() == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize(("usual", "odd"), [("a b", "A b"), ("a b", "a  b"), ("1", "1.0")])
+def test_labels_that_nearly_match_are_never_quietly_two(load, usual, odd):
+    frame = labelled(usual, odd, usual, "z")
+    with pytest.raises(InputError, match="--similar-labels"):
+        load(frame)
+    assert load(frame, similar_labels="merge").rows.classes == (usual, "z")
+    assert len(load(frame, similar_labels="keep").rows.classes) == 3
+
+
+def test_marks_hold_for_their_own_columns(load):
+    frame = pl.DataFrame(
+        {
+            "g": ["0.0", "5", "6", "7"],
+            "p": [1, 0, 0, -9],
+            "q": ["1", "3", "ND", "1"],
+            "y": list("abab"),
+        }
+    )
+    loaded = load(frame, missing={"g": ["0"], "q": ["ND"], "": ["-9"]})
+    assert loaded.rows.X.tolist() == [[5, 0, 3]]
+    assert loaded.rows.classes == ("b",)
+
+
+def test_categories_are_coded_alike_in_another_file(load, tmp_path):
+    loaded = load(BASE.with_columns(c=pl.Series(["red", "green", "blue"] * 40)), categorical=["c"])
+    assert loaded.rows.columns == ("x", "c=green", "c=red")
+    assert loaded.rows.X[:3, 1:].tolist() == [[0, 1], [1, 0], [0, 0]]
+    reading = Reading.from_json(json.loads(json.dumps(loaded.reading.to_json())), 3)
+    (tmp_path / "new.csv").write_text("Y,C,X\na, red,1\na,pink,2\n")
+    reader = Reader(reading, open_table(str(tmp_path / "new.csv")))
+    (batch,) = reader.batches()
+    np.testing.assert_array_equal(reader.measurements(batch), [[1, 0, 1], [2, np.nan, np.nan]])
+
+
+@pytest.mark.parametrize("data", [{}, {"features": "x"}, {"features": ["x", "z"]}, {"what": 1}])
+def test_a_damaged_reading_is_refused(data):
+    with pytest.raises(InputError, match="damaged"):
+        Reading.from_json(Reading(["x"]).to_json() | data if data else {}, 1)
+
+
+def test_weights_are_frequencies(load):
+    loaded = load(labelled(*"abcb").with_columns(w=pl.Series([3, 1, 0, 2])), weight="w")
+    assert loaded.rows.classes == ("a", "b")
+    assert loaded.rows.counts.tolist() == [3, 3]
+
+
+@pytest.mark.parametrize(
+    ("column", "request_", "message"),
+    [
+        (["(1.5)", "(2)", "3"], {}, "row 2, column 'c'"),
+        (["3", "<0.1", "<0.1"], {}, "row 3, column 'c'"),
+        ([1, -1, 1], {"weight": "c"}, "row 3, column 'c': the weight is -1"),
+        ([0, 0, 0], {"weight": "c"}, "Every weight"),
+        (["p", "q", None], {"group": "c"}, "row 4, column 'c': the group is missing"),
+        (["p", "q", "r"], {"features": ["c"]}, "--categorical"),
+        ([1, 2, 3], {"features": ["x,y"]}, "both --label and --features"),
+        ([1, 2, 3], {"features": ["z"]}, "no column 'z'.*'x', 'y', 'c'"),
+        ([1, 1, 1], {"missing": {"c": ["1"]}, "features": ["c"]}, "empty"),
+        ([1, 2, 3], {"missing": {"z": ["0"]}}, "no column 'z', which --missing"),
+    ],
+)
+def test_mistakes_in_roles(load, column, request_, message):
+    with pytest.raises(InputError, match=message):
+        load(labelled(*"aab").with_columns(c=pl.Series(column)), **request_)
