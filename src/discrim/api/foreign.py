@@ -141,12 +141,12 @@ class ForeignRecipe(Recipe):
         counts = counts if counts.any() else np.ones(len(classes))
 
         def outputs(X: Floats) -> Floats:
-            scores = np.full((len(X), len(classes)), -np.inf)
+            scores: Floats = np.full((len(X), len(classes)), -np.inf)
             if self.weighs:
                 known = recode(*encode(fitted.classes_), classes)
                 with np.errstate(divide="ignore"):
                     scores[:, known] = np.log(fitted.predict_proba(self.restore(X)))
-                return scores - np.log(np.where(counts > 0, counts, 1))
+                return np.asarray(scores - np.log(np.where(counts > 0, counts, 1)))
             named = encode(np.asarray(fitted.predict(self.restore(X))))
             scores[np.arange(len(X)), recode(*named, classes)] = 0.0
             return scores
@@ -193,13 +193,13 @@ class PipelineRecipe(ForeignRecipe):
         return self.adopt(Pipeline([*steps.steps[:-1], (name, last)]), rows)
 
     def adopt(self, fitted: Any, rows: Rows, classes: tuple[Label, ...] = ()) -> Classifier:
-        last = fitted[-1]
+        last: BaseClassifier = fitted[-1]
 
         def outputs(X: Floats) -> Floats:
             given = self.restore(X)
             for _, step in fitted.steps[:-1]:
                 given = given if step in (None, "passthrough") else step.transform(given)
-            return last.fitted.scores(last.queries(given))  # type: ignore[no-any-return]
+            return last.fitted.scores(last.queries(given))
 
         return replace(
             last.fitted,

@@ -53,7 +53,7 @@ def bootstrap(refitter: Refitter, rows: Rows, seed: int) -> Evidence:
 
 def _samples(rows: Rows, n_samples: int, seed: int, nested: bool) -> Iterator[Fold]:
     """Groups are drawn whole. Rows that no labelled row is grouped with are in every sample."""
-    units = _units(rows, seed)
+    units, rows = _units(rows, seed), replace(rows, weights=rows.frequencies)
     drawn = units >= 0
     if rows.groups is None:
         copies = np.bincount(units[drawn], rows.frequencies[drawn]).astype(float)

@@ -167,7 +167,7 @@ def compare_rules(
 
 def _work(recipe: Recipe, rows: Rows) -> float:
     tuned = recipe.method not in ("lda", "qda") or bool(rows.unlabeled_count)
-    return fit_work(recipe, rows, tuned=tuned)
+    return fit_work(recipe, rows, len(rows), tuned=tuned)
 
 
 def _try_rule(recipe: Recipe, plan: _Folds, blocks: list[Floats]) -> _Trial:

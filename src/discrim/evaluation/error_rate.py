@@ -186,7 +186,7 @@ def _posterior(fitted: Classifier, rows: Source) -> Evidence:
         "This figure uses no labels: it trusts the model's own probabilities, and so does its "
         "interval. Where the model is wrong or overfitted, the true error can be far higher."
     )
-    table = rows.reduce(expect, np.add)
+    table: Floats = rows.reduce(expect, np.add)
     return Evidence("posterior", "Posterior-probability", table, notes=(note,), clusters=clusters)
 
 

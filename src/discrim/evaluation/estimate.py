@@ -246,7 +246,7 @@ def _against_the_rest(joint: Floats, priors: Floats) -> dict[str, Any]:
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:
-    return np.divide(part, whole, out=np.full(part.shape, np.nan), where=whole > 0)
+    return np.asarray(np.divide(part, whole, out=np.full(part.shape, np.nan), where=whole > 0))
 
 
 def _count(value: float) -> float:

@@ -57,7 +57,7 @@ def cost_interval(
     unseen = float(priors @ (np.ptp(losses, axis=1) * (sizes == 0)))
     for k in np.flatnonzero(sizes):
         levels, level = np.unique(losses[k], return_inverse=True)
-        rates = np.bincount(level, shares[k])[1:]
+        rates = np.bincount(level, shares[k])[1:].astype(float)
         low, high = wilson(rates, sizes[k])
         stakes = priors[k] * (levels[1:] - levels[0])
         below += float(np.square(stakes * (rates - low)).sum())

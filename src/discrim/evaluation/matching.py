@@ -55,7 +55,8 @@ def match_classes(classifier: Classifier, rows: Source) -> Classifier:
         cells = chunk.labels * size + classifier.choose(chunk.X)
         return np.bincount(cells, chunk.weights, size * size).reshape(size, size).astype(float)
 
-    order = linear_sum_assignment(rows.reduce(agreement, np.add), maximize=True)[1]
+    table: Floats = rows.reduce(agreement, np.add)
+    order = linear_sum_assignment(table, maximize=True)[1]
     spare = size - n_found
     costs = 1 - np.eye(size)
     costs[:n_found, :n_found] = classifier.decision.costs

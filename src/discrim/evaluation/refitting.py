@@ -55,8 +55,10 @@ class Refitter:
 
     @cached_property
     def affordable(self) -> int:
-        """The number of refits that a user will wait for."""
-        return int(REFIT_BUDGET / fit_work(self.recipe, self.rows, tuned=self.nested))
+        """The number of refits that a user will wait for. A weight counts as so many rows."""
+        rows = self.rows
+        n_rows = np.ceil(rows.frequencies).sum() if isinstance(rows, Rows) else rows.shape[0]
+        return int(REFIT_BUDGET / fit_work(self.recipe, rows, n_rows, tuned=self.nested))
 
     def closed_form(self, rows: Rows) -> Floats:
         """Leave-one-out scores, with NaN in the rows that need a refit."""

@@ -7,7 +7,8 @@ Its last column holds the abstentions, so ABSTAINED indexes it. Tallies merge by
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -43,11 +44,12 @@ class Verdicts:
             weights = None if self.weights is None else self.weights[part]
             return tally(self.truth[part], self.decided[part], weights, n_classes)
 
-        return reduce_tasks(count, chunks(len(self.index), max(1 << 16, n_classes**2)), np.add)
+        parts = chunks(len(self.index), max(1 << 16, n_classes**2))
+        return np.asarray(reduce_tasks(count, parts, np.add))
 
     def take(self, which: Ints) -> Verdicts:
-        taken = {name: None if part is None else part[which] for name, part in vars(self).items()}
-        return replace(self, **taken)
+        taken: list[Any] = [None if part is None else part[which] for part in vars(self).values()]
+        return Verdicts(*taken)
 
     def in_row_order(self) -> Verdicts:
         return self.take(np.argsort(self.index, kind="stable"))

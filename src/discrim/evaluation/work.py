@@ -6,10 +6,9 @@ gets the same method. The unit is one arithmetic step; a core does about 5e9 of 
 
 from typing import NamedTuple
 
-import numpy as np
-
+from discrim.errors import is_choice
 from discrim.training.recipe import Recipe
-from discrim.training.rows import Rows, Source
+from discrim.training.rows import Source
 
 REFIT_BUDGET = 3e10
 # Searches that choose k or a bandwidth judge no more than about this many rows.
@@ -22,7 +21,11 @@ class _Effort(NamedTuple):
 
 
 # Each kind of fit with its parameters given, then with some of them to choose.
-_ONE_PASS = _Effort(2e6, 1), _Effort(2e7, 10)
+_ONE_PASS = {
+    "lda": (_Effort(2e6, 1), _Effort(4e6, 3)),
+    "qda": (_Effort(2e6, 1), _Effort(4e6, 3)),
+    "rda": (_Effort(2e6, 1), _Effort(1.2e8, 100)),
+}
 _EM = _Effort(1e8, 300), _Effort(4e8, 2000)
 _SEARCH = {
     "knn": (_Effort(4e6, 0.1), _Effort(2e7, 1)),
@@ -31,11 +34,10 @@ _SEARCH = {
 _UNKNOWN = _Effort(6e7, 100)
 
 
-def fit_work(recipe: Recipe, rows: Source, *, tuned: bool) -> float:
-    """The work of one fit. A weight counts as so many rows, and a constant column as none."""
+def fit_work(recipe: Recipe, rows: Source, n_rows: float, *, tuned: bool) -> float:
+    """The work of one fit on so many rows like these. A constant column counts for nothing."""
     while hasattr(recipe, "base"):
         recipe = recipe.base
-    n_rows = float(np.ceil(rows.frequencies).sum()) if isinstance(rows, Rows) else rows.shape[0]
     n_columns = int(rows.survey.varies.sum())
     if recipe.method in _SEARCH:
         effort = _SEARCH[recipe.method][tuned]
@@ -44,6 +46,9 @@ def fit_work(recipe: Recipe, rows: Source, *, tuned: bool) -> float:
     if recipe.method == "mda" or (recipe.uses_unlabeled and rows.unlabeled_count):
         effort = _EM[tuned]
     else:
-        effort = _ONE_PASS[tuned] if recipe.method in ("lda", "qda", "rda") else _UNKNOWN
-    one_pass = (n_rows + max(len(rows.classes), 1) * n_columns / 3) * n_columns * (n_columns + 10)
+        effort = _ONE_PASS[recipe.method][tuned] if recipe.method in _ONE_PASS else _UNKNOWN
+    depth = (
+        1 if is_choice(getattr(recipe, "covariance", ""), "diagonal", "spherical") else n_columns
+    )
+    one_pass = (n_rows + max(len(rows.classes), 1) * depth / 3) * n_columns * (depth + 10)
     return effort.fixed + effort.passes * one_pass

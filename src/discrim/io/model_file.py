@@ -134,7 +134,7 @@ def _read_document(archive: zipfile.ZipFile, name: str, size: int) -> dict[str, 
             "its size. Give the file as discrim wrote it."
         )
     with _open(archive, _DOCUMENT) as member:
-        document = json.loads(member.read(length))
+        document: dict[str, Any] = json.loads(member.read(length))
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise _foreign(name)
     version = document["version"]

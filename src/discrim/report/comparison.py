@@ -12,7 +12,7 @@ def comparison_blocks(comparison: Comparison) -> list[Block]:
     return [
         Heading(f"Rules compared on the same {selected.folds} folds, best first"),
         _ranking_table(comparison),
-        Sentence(_verdict(comparison)),
+        Sentence(verdict(comparison)),
         *(Sentence(f"{name} was left out. {why}") for name, why in comparison.left_out.items()),
         *map(Sentence, comparison.notes),
         Heading("What to expect from taking the winner"),
@@ -42,7 +42,7 @@ def _decimals(shares: tuple[float, ...]) -> int:
     return 1 if max(map(abs, shares)) >= 0.01 else 3
 
 
-def _verdict(comparison: Comparison) -> str:
+def verdict(comparison: Comparison) -> str:
     others = comparison.ranking[1:]
     close = [standing.name for standing in others if standing.difference_interval[0] <= 0]
     if close:
