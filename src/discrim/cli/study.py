@@ -1,0 +1,123 @@
+"""`discrim study`: how error falls with the sample, on a known population."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from discrim.cli import options as o
+from discrim.cli.console import check_outputs, command_line, show_json, tell
+from discrim.errors import InputError
+
+if TYPE_CHECKING:
+    from discrim.simulation.learners import Learner
+    from discrim.simulation.population import KnownPopulation
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+def study(
+    context: typer.Context,
+    file: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[FILE.toml]",
+            help="The study. Without one: two normal classes, trained with and without labels.",
+            show_default=False,
+        ),
+    ] = None,
+    sizes: Annotated[str | None, _option("N,N", "The sample sizes, as 10,100.")] = None,
+    labeled: Annotated[str | None, _option("S,S", "The shares of labels, as 1,0.1,0.")] = None,
+    repeats: Annotated[int | None, _option("N", "Samples of each size. Default: 1000.")] = None,
+    seed: Annotated[
+        int | None, _option("N", "Fixes the result. Default: 0.", "--seed", "--random-state")
+    ] = None,
+    estimates: Annotated[
+        bool, typer.Option("--estimates", help="Also judge the apparent and leave-one-out errors.")
+    ] = False,
+    plot: Annotated[
+        Path | None, _option("FILE", "Draw the figure here (.png, .svg, .pdf).")
+    ] = None,
+    table: Annotated[Path | None, _option("FILE", "Write the table here (.csv, .xlsx).")] = None,
+    report: o.Report = None,
+    as_json: o.Json = False,
+) -> None:
+    """Simulate how far a rule's error lies above the optimal, with all, some or no labels."""
+    from discrim.report import style
+    from discrim.simulation.study_file import BUILT_IN, read_document, study_from
+
+    check_outputs({"--plot": plot, "--table": table, "--report": report}, [file])
+    if plot is not None:
+        style.figure_format(plot)
+    if table is not None:
+        from discrim.io.output import Destination
+
+        destination = Destination.named(table)
+    given = {
+        "sizes": _numbers("--sizes", sizes, "10,100"),
+        "labeled": _numbers("--labeled", labeled, "1,0.1,0"),
+        "repeats": repeats,
+        "random_state": seed,
+        "estimates": estimates or None,
+    }
+    document = BUILT_IN if file is None else read_document(file)
+    design = study_from(document | {k: v for k, v in given.items() if v is not None}, _foreign)
+    tell(*design.cautions)
+    with progress_display("Simulating") as progress:
+        result = design.run(progress)
+
+    if as_json:
+        show_json(result.to_dict())
+    else:
+        print(result)
+    if table is not None:
+        cautions = destination.write([result.to_frame()], decimal_comma=False, numeric=())
+        tell(*cautions, f"Wrote the table to {table}.")
+    if plot is not None:
+        style.save_figure(result.plot(style.offscreen_axis()).figure, plot)
+        tell(f"Wrote the figure to {plot}.")
+    if report is not None:
+        from discrim.cli.results import write_page
+        from discrim.report.page import result_page
+
+        write_page(report, result_page(result.title, result, command=command_line(context)))
+
+
+def _numbers(option: str, text: str | None, example: str) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"{option} is {text!r}. Give numbers, as in {option} {example}.") from None
+
+
+def _foreign(name: str, parameters: dict[str, Any], population: "KnownPopulation") -> "Learner":
+    from discrim.api.foreign_rules import named_learner
+
+    return named_learner(name, parameters, population)
+
+
+@contextmanager
+def progress_display(action: str) -> Iterator[Callable[[int, int], object]]:
+    """Show (samples done, total) on standard error: a bar on a terminal, a few lines in a log."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(action, total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        return
+    fifths_shown = 0
+
+    def log(done: int, total: int) -> None:
+        nonlocal fifths_shown
+        if 5 * done // total > fifths_shown:
+            fifths_shown = 5 * done // total
+            tell(f"{action}: {done:,} of {total:,} samples.")
+
+    yield log

@@ -1,0 +1,88 @@
+"""Work that holds the GIL, spread over processes or over the current Dask cluster."""
+
+import signal
+import sys
+import time
+import warnings
+from collections.abc import Callable, Generator, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from discrim.compute.threads import one_blas_thread, single_threaded, thread_count
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Starting workers takes about this long, so a shorter job is better done in this process.
+WORTH_WORKERS_SECONDS = 1.5
+
+
+def spread(work: Callable[[T], R], tasks: Sequence[T]) -> Generator[R, None, None]:
+    """Yield `work(task)` for each task, in order. Closing the generator stops what is left.
+
+    Each task runs on one thread wherever it runs, so its result does not depend on where. Put the
+    longest tasks first. The first task runs here, and so compiles once what all workers need.
+    """
+    alone = partial(_alone, work)
+    if (client := _dask_client()) is not None:
+        yield from _on_cluster(client, alone, tasks)
+        return
+    seconds = 0.0
+    for done, task in enumerate(tasks):
+        workers = min(thread_count(), len(tasks) - done)
+        if done and workers > 1 and seconds / done * (len(tasks) - done) > WORTH_WORKERS_SECONDS:
+            yield from _in_workers(workers, alone, tasks[done:])
+            return
+        start = time.perf_counter()
+        result = alone(task)
+        seconds += time.perf_counter() - start
+        yield result
+
+
+def _alone(work: Callable[[T], R], task: T) -> R:
+    with single_threaded(), one_blas_thread():
+        return work(task)
+
+
+def _in_workers(
+    workers: int, work: Callable[[T], R], tasks: Sequence[T]
+) -> Generator[R, None, None]:
+    from joblib import Parallel, delayed
+
+    # Ctrl-C reaches every process of the terminal. Only this one answers it, by ending the others.
+    results = Parallel(
+        workers,
+        backend="loky",
+        return_as="generator",
+        max_nbytes=None,
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+    )(delayed(work)(task) for task in tasks)
+    try:
+        for result in results:  # noqa: UP028  `yield from` would close it outside the filter below.
+            yield result
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks it cancels.
+            results.close()
+
+
+def _dask_client() -> Any:
+    """The current client. There can be none unless the user has imported `distributed`."""
+    distributed = sys.modules.get("distributed")
+    if distributed is None or hasattr(distributed.worker.thread_state, "execution_state"):
+        return None
+    try:
+        return distributed.Client.current()
+    except ValueError:
+        return None
+
+
+def _on_cluster(
+    client: Any, work: Callable[[T], R], tasks: Sequence[T]
+) -> Generator[R, None, None]:
+    futures = client.map(work, tasks, key="discrim", pure=False)
+    try:
+        for future in futures:
+            yield future.result()
+    finally:
+        client.cancel(futures)

@@ -1,0 +1,47 @@
+"""The population that a fitted model describes."""
+
+import numpy as np
+
+from discrim.arrays import Floats, Ints
+from discrim.densities.gaussian import Gaussians
+from discrim.errors import InputError, listed
+from discrim.simulation.distributions import Mixture
+from discrim.simulation.population import KnownPopulation, class_names, gaussian_parts
+from discrim.simulation.rules import flattened
+from discrim.training.classifier import Classifier
+
+
+def population_of(classifier: Classifier) -> KnownPopulation:
+    """Its densities, at its priors."""
+    classifier = flattened(classifier)
+    classes = class_names(classifier.classes, len(classifier.classes))
+    if empty := [name for name, count in zip(classes, classifier.counts, strict=True) if not count]:
+        raise InputError(
+            f"The model has no rows of class {listed(empty)}, and so no density for it. Fit it on "
+            "rows of every class, or with fewer classes."
+        )
+    parts = tuple(_parts(classifier))
+    priors = classifier.decision.priors
+    return KnownPopulation(classes, priors, classifier.density, parts, classifier.columns)
+
+
+def _parts(classifier: Classifier) -> list[Mixture]:
+    density = classifier.density
+    if isinstance(density, Gaussians):
+        return gaussian_parts(density, _constants(classifier, density.kept))
+    raise InputError(
+        f"A {classifier.recipe.method!r} model has no densities that can be sampled. Give a fitted "
+        "LDA, QDA, RDA, MDA or KDA."
+    )
+
+
+def _constants(classifier: Classifier, kept: Ints) -> Floats:
+    """A row with the value of each column that the model does not use."""
+    survey, unused = classifier.survey, np.setdiff1d(np.arange(classifier.n_columns), kept)
+    if varying := [j for j in unused.tolist() if survey is None or survey.varies[j]]:
+        names = [classifier.columns[j] if classifier.columns else j for j in varying]
+        raise InputError(
+            f"The model does not use the column {listed(names)}, so cannot say how it is "
+            "distributed. Fit the model without it."
+        )
+    return np.zeros(classifier.n_columns) if survey is None else survey.mean
