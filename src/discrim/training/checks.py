@@ -73,7 +73,11 @@ def check_training(rows: Source, n_classes: int | None = None, label_name: str =
             "or blank. Give labels, or give LDA, QDA or MDA the number of classes to find "
             "(n_classes, or --classes on the command line)."
         )
-    if len(rows.classes) == 1 and (n_classes or 1) == 1:
+    if not rows.classes and n_classes and n_classes > rows.survey.weight:
+        raise InputError(
+            f"{n_classes} classes cannot be found in {rows.survey.weight:g} rows. Ask for fewer."
+        )
+    if len(rows.classes) == 1:
         raise InputError(
             f"The labels hold only one class, {rows.classes[0]!r}. Give rows of at least two."
         )

@@ -177,8 +177,8 @@ def fit_components(
     )
 
     point, log_likelihood = (best.point, best.likelihood) if best else (None, -np.inf)
-    degenerate = bool(mixture.floor)
-    if best is None or (numbered and mixture.layout.components > 1 and not degenerate):
+    degenerate, converged = bool(mixture.floor), best is None or best.phase == ascent.CONVERGED
+    if best is None or (numbered and len(sizes) > 1 and converged and not degenerate):
         single, single_likelihood = _single_gaussian(setting, problem, structure)
         if point is None or single_likelihood >= log_likelihood - 1e-6:
             point, log_likelihood, degenerate = single, single_likelihood, True
@@ -193,7 +193,6 @@ def fit_components(
             f"shrunk toward their diagonals (shrinkage {mixture.shrinkage:.2g})"
             + (" and toward the pooled one." if mixture.layout.groups > 1 else ".")
         )
-    converged = best is None or best.phase == ascent.CONVERGED
     if not converged and recipe.tol:
         cautions.append(f"EM had not converged after {recipe.max_iter} sweeps. Raise max_iter.")
     if 0 < mixture.unlabeled_weight < 1:

@@ -141,22 +141,23 @@ def search(problem: Problem, starts: Starts, first: list[Ints], n_init: int | No
     total = n_init or int(np.clip(affordable, 4, 40 * _ROUND))
     best: list[Climb] = []
     made = idle = fresh = 0
+    easy = True
     while made < total:
         size = min(_ROUND, total - made)
-        changes = size * 2 // 3 if best and n_init is None else 0
+        changes = size // 2 if best and n_init is None else 0
         logs = problem.log_terms(best[0], starts.rows.X) if changes else np.empty(0)
         partitions = [] if made else first[:size]
         partitions += [starts.near(logs, number) for number in range(changes)]
         while len(partitions) < size:
             partitions.append(starts.fresh(fresh))
             fresh += 1
-        found = climb_from(problem, packed, np.array(partitions), keep=4)
+        found = climb_from(problem, packed, np.array(partitions), keep=6)
         before = best[0].likelihood if best else -np.inf
         best, made = _best(best + found, 4), made + size
         idle = 0 if best and best[0].likelihood > before + 0.01 else idle + 1
         # A maximum that many starts reach needs little confirming; a lone one is rarely the best.
-        common = len(found) == 4 and found[3].likelihood > best[0].likelihood - 0.01
-        if n_init is None and idle >= (1 if common and made == 2 * _ROUND else 5):
+        easy &= len(found) == 6 and found[-1].likelihood > best[0].likelihood - 0.01
+        if n_init is None and idle >= (2 if easy else 10 if best else 20):
             break
     return best
 

@@ -84,6 +84,12 @@ class MixtureRecipe(EMRecipe):
                 "With no labels, nothing tells which components make up a class. Use "
                 "n_components=1 with more classes, or label some rows."
             )
+        for name, size, count in zip(classes, sizes, rows.counts, strict=False):
+            if count and size > max(count + rows.unlabeled_count, 1):
+                raise InputError(
+                    f"Class {name!r} cannot have {size} components with {count:g} rows. "
+                    "Lower n_components, or give it by class."
+                )
         return sizes
 
     def _search(

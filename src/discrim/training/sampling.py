@@ -72,7 +72,7 @@ def sample_rows(source: Source, most: int, seed: int, *, by_label: bool = False)
             keys -= np.floor(keys)
             limit = cutoffs[rows.labels + 1] if by_label else cutoffs[0]
             index = np.flatnonzero(keys < limit)
-            return [(rows.take(index), keys[index])]
+            return [(replace(rows.take(index), weights=rows.frequencies[index]), keys[index])]
 
         return settle(source.reduce(candidates, pool))[0]
 

@@ -1,0 +1,45 @@
+"""Folds and samples depend on the rows' values, not on their places."""
+
+import numpy as np
+from datasets import blobs
+from numpy.testing import assert_allclose, assert_array_equal
+
+from discrim.api.inputs import training_rows
+from discrim.training.folds import make_folds
+from discrim.training.sampling import sample_rows
+
+
+def test_folds_are_stratified_and_judge_each_row_once():
+    folds = list(make_folds(training_rows(*blobs(103, 2)), 5, 0))
+    assert_array_equal(np.sort(np.concatenate([fold.index for fold in folds])), np.arange(103))
+    assert np.ptp([fold.test.counts for fold in folds], axis=0).max() <= 1
+    assert all(len(fold.train) + len(fold.test) == 103 for fold in folds)
+
+
+def test_folds_keep_groups_whole():
+    rows = training_rows(*blobs(120, 2), groups=np.arange(120) % 17)
+    for fold in make_folds(rows, 5, 0):
+        assert len(fold.test) and not set(fold.train.groups) & set(fold.test.groups)
+
+
+def test_folds_follow_rows_through_shuffling_renaming_and_rescaling():
+    X, y = blobs(90, 2)
+    order = np.random.default_rng(0).permutation(90)
+    first = make_folds(training_rows(X, y), 4, 0)
+    second = make_folds(training_rows(X[order] * 1000 + 5, 2 - y[order]), 4, 0)
+    for a, b in zip(first, second, strict=True):
+        assert set(a.index) == set(order[b.index])
+
+
+def test_a_sample_is_bounded_representative_and_blind_to_order():
+    X, y = blobs(80_000, 2)
+    sample = sample_rows(training_rows(X, y), 2000, 0)
+    assert len(sample) == 2000
+    assert_allclose(sample.X.mean(axis=0), X.mean(axis=0), atol=4 * X.std() / np.sqrt(2000))
+    assert_array_equal(sample_rows(training_rows(X[::-1], y[::-1]), 2000, 0).X, sample.X)
+
+
+def test_a_sample_of_few_distinct_rows_holds_each_with_all_its_weight():
+    X = np.random.default_rng(0).integers(0, 3, (70_000, 2)).astype(float)
+    sample = sample_rows(training_rows(X, X[:, 0] > 0), 100, 0)
+    assert (len(sample), sample.weights.sum()) == (9, 70_000)

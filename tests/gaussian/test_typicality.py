@@ -1,0 +1,54 @@
+import pickle
+
+import numpy as np
+import pytest
+from datasets import blobs, forget, real
+from sklearn.model_selection import StratifiedKFold
+
+from discrim import LDA, MDA, QDA, RDA
+
+pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
+
+
+@pytest.mark.parametrize("name", ["wine", "breast_cancer", "digits"])
+@pytest.mark.parametrize(
+    "model", [LDA(), QDA(), QDA(covariance="diagonal"), RDA(pooling=0.2, shrinkage=0.2)], ids=repr
+)
+def test_about_one_in_a_hundred_real_rows_falls_under_0_01(name, model):
+    X, y = real(name)
+    folds = StratifiedKFold(10, shuffle=True, random_state=0).split(X, y)
+    p = np.concatenate([model.fit(X[a], y[a]).typicality(X[b]) for a, b in folds])
+    assert 0.002 < (p < 0.01).mean() < 0.025
+    assert 0.07 < (p < 0.1).mean() < 0.13
+
+
+@pytest.mark.parametrize(
+    ("model", "shape", "kept"),
+    [
+        (LDA(), (20_000, 4), None),
+        (LDA(), (90, 200), None),
+        (QDA(shrinkage="auto"), (150, 60), None),
+        (QDA(), (600, 5), 10),
+        (QDA(n_classes=3), (600, 5), 0),
+        (MDA(n_components=2, pooled=True), (600, 5), None),
+    ],
+    ids=repr,
+)
+def test_new_rows_are_uniform_and_strangers_are_flagged(model, shape, kept):
+    n_rows, n_columns = shape
+    X, y = blobs(n_rows + 3000, n_columns)
+    labels = y[:n_rows] if kept is None else forget(y[:n_rows], kept)
+    p = model.fit(X[:n_rows], labels).typicality(X[n_rows:])
+    assert np.abs(np.sort(p) - np.linspace(0, 1, 3000)).max() < 0.03 + 1.5 / np.sqrt(n_rows)
+    assert model.typicality(X[:5] + 30).max() < 1e-6
+
+
+def test_rows_with_gaps_are_calibrated_too():
+    X, y = blobs(6000, 8)
+    model = QDA().fit(X[:3000], y[:3000])
+    X[np.random.default_rng(0).random(X.shape) < 0.3] = np.nan
+    assert 0.002 < (model.typicality(X[3000:]) < 0.01).mean() < 0.02
+
+
+def test_a_gaussian_model_keeps_no_training_rows():
+    assert len(pickle.dumps(QDA().fit(*blobs(50_000, 10)))) < 60_000
