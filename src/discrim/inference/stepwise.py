@@ -128,13 +128,14 @@ def select(rows: Source, criteria: Criteria | None = None) -> Selection:
     return _Search(rows, criteria or Criteria()).run()
 
 
-def column_position(column: object, rows: Source) -> int:
+def column_position(column: object, rows: Source, option: str = "include") -> int:
+    """Where the column that an option names, or numbers, stands."""
     if rows.columns is not None and column in rows.columns:
         return rows.columns.index(column)
     if isinstance(column, Integral) and 0 <= int(column) < rows.shape[1]:
         return int(column)
     raise InputError(
-        f"include names the column {column!r}, which is not in the data. "
+        f"{option} names the column {column!r}, which is not in the data. "
         f"Use some of {listed(rows.columns or range(rows.shape[1]))}."
     )
 

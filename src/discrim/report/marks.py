@@ -39,7 +39,10 @@ def titled(ax: Axes, title: str, note: str = "") -> Axes:
 
 def legend_beside(ax: Axes) -> None:
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
+        legend = ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
+        for handle in legend.legend_handles:
+            if handle is not None and hasattr(handle, "set_sizes"):  # However small the points are.
+                handle.set_sizes([28])
 
 
 def shown_rows(source: Source, most: int = MOST_POINTS) -> tuple[Rows, str]:

@@ -60,7 +60,7 @@ def draw_canonical(description: Description, source: Source, ax: Axes) -> Axes:
 
 
 def _histograms(ax: Axes, scores: Floats, rows: Rows) -> None:
-    edges = np.histogram_bin_edges(scores, int(np.clip(2 * len(rows) ** 0.5, 10, 60)))
+    edges = np.histogram_bin_edges(scores, int(np.clip(len(rows) ** 0.5, 10, 60)))
     for k, label in enumerate(rows.classes):
         own = rows.labels == k
         weights = rows.frequencies[own]

@@ -1,0 +1,50 @@
+"""The rows that a rule got wrong, for someone who will look them up."""
+
+import numpy as np
+
+from discrim.arrays import Ints
+from discrim.evaluation.estimate import ErrorRate
+from discrim.evaluation.verdicts import ABSTAINED
+from discrim.report.cells import fixed
+from discrim.report.layout import Block, Sentence, Table, number
+from discrim.training.rows import Rows
+
+MOST_LISTED = 50
+_MOST_COLUMNS = 8
+
+
+def mistake_blocks(errors: ErrorRate, rows: Rows, numbers: Ints | None) -> list[Block]:
+    """`errors` judged `rows`, whose `numbers` in the user's file are by default 1, 2, ..."""
+    index, truth, decided, posteriors = (
+        errors.index,
+        errors.truth,
+        errors.decided,
+        errors.posteriors,
+    )
+    if index is None or truth is None or decided is None or posteriors is None:
+        return []
+    wrong = np.flatnonzero((decided != truth) & (decided != ABSTAINED))
+    if not len(wrong):
+        return [Sentence(f"{errors.title}: no row was misclassified.")]
+    listed = wrong[np.argsort(posteriors[wrong, truth[wrong]], kind="stable")[:MOST_LISTED]]
+    places = index[listed]
+    columns = {
+        "Row": [str(n) for n in (places + 1 if numbers is None else np.asarray(numbers)[places])],
+        "True": [str(errors.classes[k]) for k in truth[listed]],
+        "Decided": [str(errors.classes[k]) for k in decided[listed]],
+        "P(true)": [fixed(p, 3) for p in posteriors[listed, truth[listed]]],
+        "P(decided)": [fixed(p, 3) for p in posteriors[listed, decided[listed]]],
+    }
+    if errors.weights is not None:
+        columns["Weight"] = [number(weight) for weight in errors.weights[listed]]
+    header, cells = list(columns), list(columns.values())
+    if rows.shape[1] <= _MOST_COLUMNS:
+        header += [str(rows.column_name(j)) for j in range(rows.shape[1])]
+        cells += [[number(x, 6) for x in column] for column in rows.X[places].T.tolist()]
+    which = "the" if len(listed) == len(wrong) else f"{len(listed)} of the"
+    counted = "counted from 1" if numbers is None else "numbered as in the file"
+    opening = (
+        f"{errors.title}: {which} {len(wrong):,} misclassified row{'s' * (len(wrong) > 1)}, "
+        f"{counted}. The most surprising come first; a wrong label often shows up here."
+    )
+    return [Sentence(opening), Table(header, list(zip(*cells, strict=True)), 3)]
