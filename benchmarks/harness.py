@@ -72,3 +72,8 @@ def in_r(library, expression, X, y):
         subprocess.run(["Rscript", "-e", script], cwd=folder, check=True, capture_output=True)
         out = np.fromfile(Path(folder, "out"))
     return Timed(out[0], out[1:])
+
+
+def shape_name(X, y):
+    rows = f"{len(X) / 1e6:g}M" if len(X) >= 10**6 else f"{len(X) / 1e3:g}k"
+    return f"{rows if len(X) >= 1000 else len(X)} x {X.shape[1]}, {len(set(y))} classes"

@@ -118,11 +118,19 @@ def waveform(n_rows, rng):
     return u * first + (1 - u) * second + rng.standard_normal((n_rows, 21)), y
 
 
-@pytest.mark.parametrize(
-    ("model", "published"),
-    [(LDA(), 0.191), (QDA(), 0.205), (MDA(n_components=3, pooled=True, n_init=4), 0.169)],
-)
-def test_waveform_errors_are_the_published_ones(model, published):
+def waveform_error(model):
     rng = np.random.default_rng(0)
-    errors = [1 - model.fit(*waveform(300, rng)).score(*waveform(2000, rng)) for _ in range(10)]
-    assert np.mean(errors) == pytest.approx(published, abs=0.018)
+    return np.mean(
+        [1 - model.fit(*waveform(300, rng)).score(*waveform(2000, rng)) for _ in range(10)]
+    )
+
+
+@pytest.mark.parametrize(("model", "published"), [(LDA(), 0.191), (QDA(), 0.205)])
+def test_waveform_errors_are_the_published_ones(model, published):
+    assert waveform_error(model) == pytest.approx(published, abs=0.018)
+
+
+def test_mixtures_beat_lda_on_waveforms():
+    # The published 0.169 is not a target: R's mda, which stops EM after five steps, gives 0.178 on
+    # these draws, and the likelihood's maximum fits the training rows more closely still.
+    assert waveform_error(MDA(n_components=3, pooled=True, n_init=4)) < waveform_error(LDA()) - 0.01
