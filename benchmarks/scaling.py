@@ -62,10 +62,8 @@ def main():
             for factor in (1, 10):
                 seconds, extra, given = pool.apply(measure, (name, factor))
                 size = f"{n_rows * factor:,} x {n_columns}"
-                print(
-                    f"| {name} | {size} | {seconds:.2g} s | {extra / 1e6:.0f} MB | {given / 1e6:.0f} MB |",
-                    flush=True,
-                )
+                memory = f"{extra / 1e6:.0f} MB | {given / 1e6:.0f} MB"
+                print(f"| {name} | {size} | {seconds:.2g} s | {memory} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -133,14 +133,13 @@ def tuned_cases():
     target = np.sin(X[:, 0]) + X[:, 1]
     halves = (X[:3000], target[:3000]), (X[3000:], target[3000:])
     yield tuned("KNNRegressor, tuned", KNNRegressor(), KNeighborsRegressor(), ks, halves)
+    mixtures = "MclustDA(X, y, modelNames = c('EEE', 'VVV'))"
     yield Case(
         "MDA by BIC, 3k x 9",
         lambda: MDA().fit(*train).score(*train),
         {
             "mclust": lambda: in_r(
-                "mclust",
-                "mean(predict(MclustDA(X, y, modelNames = c('EEE', 'VVV')))$classification == y)",
-                *train,
+                "mclust", f"mean(predict({mixtures})$classification == y)", *train
             )
         },
         close(0.03),

@@ -106,7 +106,7 @@ def _prior_vector(priors: Any, classes: Sequence[Label], counts: Floats) -> Floa
             "priors must be 'proportional', 'equal', or one probability for each of the classes "
             f"{listed(classes)}, not {priors!r}."
         )
-    for k in np.flatnonzero(~(vector >= 0)):
+    for k in np.flatnonzero(~(vector >= 0)).tolist():
         raise InputError(
             f"The prior of class {classes[k]!r} is {vector[k]:g}. "
             "Give priors that are not negative and that sum to 1."

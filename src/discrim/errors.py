@@ -45,7 +45,7 @@ def check_number(
     if (value is None or isinstance(value, str)) and value in also:
         return
     if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
-        number = float(value)  # type: ignore[arg-type]
+        number = float(value)
         if low <= number <= high and math.isfinite(number):
             return
     kind = "a whole number" if whole else "a number"

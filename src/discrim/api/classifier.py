@@ -64,7 +64,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_ = label_array(classifier.classes)
         self.n_features_in_ = classifier.n_columns
         if classifier.columns is None:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             self.feature_names_in_ = np.array(classifier.columns, dtype=object)
         return self
@@ -93,8 +93,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """A fitted copy with the same densities, and whichever of these are given changed."""
         given = {"priors": priors, "costs": costs, "reject": reject}
         changes = {name: value for name, value in given.items() if value is not _KEEP}
-        other = copy.copy(self)
-        vars(other).update(changes)
+        other: Self = copy.copy(self).set_params(**changes)
         return other.adopt(self.fitted.with_decision(**changes))
 
     def predict(self, X: Any) -> NDArray[Any]:

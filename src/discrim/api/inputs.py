@@ -31,7 +31,7 @@ def as_matrix(X: Any) -> Floats:
     if hasattr(X, "columns") and hasattr(X, "to_numpy"):
         X = _frame_values(X)
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     ready = type(X) is np.ndarray and X.dtype in (np.float64, np.float32) and X.flags.aligned
     if ready and X.ndim == 2 and X.size:
         return X  # type: ignore[no-any-return]
@@ -39,7 +39,7 @@ def as_matrix(X: Any) -> Floats:
         matrix = check_array(X, dtype=(np.float64, np.float32), ensure_all_finite=False)
     except ValueError as error:
         raise InputError(f"X must be numbers, in one or more rows and columns. {error}") from None
-    return np.require(matrix, requirements="A")
+    return np.asarray(matrix if matrix.flags.aligned else matrix.copy())
 
 
 def _frame_values(frame: Any) -> Any:

@@ -285,7 +285,7 @@ def feed(
     tol: float,
     most_sweeps: int,
 ) -> None:
-    """Give one start a sweep made elsewhere, or an empty one to have a RESUMED start's model set."""
+    """Give a start a sweep made elsewhere; an empty one sets a RESUMED start's model."""
     if len(swept):
         _advance(mixture, vectors, status, swept, swept[-1], tol, most_sweeps)
     else:

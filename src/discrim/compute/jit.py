@@ -40,6 +40,9 @@ OutCube: TypeAlias = Annotated[NDArray[Any], array_type("float64", 3, written=Tr
 OutCodes: TypeAlias = Annotated[NDArray[Any], array_type("int32", 1, written=True)]
 OutIndices: TypeAlias = Annotated[NDArray[Any], array_type("int64", 1, written=True)]
 
+# A literal 0 would have each step that it is passed to compiled again, for that very value.
+ZERO = cast(int, np.int64(0))
+
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 # No fastmath: NaN and infinity keep their meaning, and sums their order.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}

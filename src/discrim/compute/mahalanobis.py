@@ -16,7 +16,7 @@ from discrim.compute.blocks import (
     matrix_at,
     mean_at,
 )
-from discrim.compute.jit import Codes, Indices, OutMatrix, Table, Vector, kernel, lean_step
+from discrim.compute.jit import ZERO, Codes, Indices, OutMatrix, Table, Vector, kernel, lean_step
 from discrim.compute.simd import STRIP, aligned, item, load, store, whole_strips
 
 # Where leaving a row out leaves less than this share of a variance, only a refit can tell.
@@ -37,7 +37,6 @@ def _fill_distances(
 ) -> None:
     n, p = layout.components, layout.p
     values, work, distances = block_scratch(p), block_scratch(p), aligned(n * PITCH)
-    zero = np.int64(0)
     for start in range(0, len(X), BLOCK):
         size = min(BLOCK, len(X) - start)
         for strip in range(0, size, STRIP):
@@ -48,7 +47,7 @@ def _fill_distances(
                     values[np.uint64(at + i)] = X[np.uint64(start + strip + i), column]
                 for i in range(filled, STRIP):
                     values[np.uint64(at + i)] = 0.0
-        block_distances(values, PITCH, zero, size, layout, model, zero, n, work, distances)
+        block_distances(values, PITCH, ZERO, size, layout, model, ZERO, n, work, distances)
         for k in range(n):
             for i in range(0, whole_strips(size), STRIP):
                 store(out, k * out.shape[1] + start + i, load(distances, k * PITCH + i, STRIP))

@@ -102,7 +102,7 @@ def _apply_inverse(model: Any, whitener: int, p: int, vector: Any, at: int) -> N
 
 @lean_step
 def collapsed(mixture: Mixture, point: Any, count: float, ratio: float, spare: Any) -> bool:
-    """Whether a component of few rows has, in some direction, under `ratio` of the pooled variance."""
+    """Whether a component of few rows has under `ratio` of the pooled variance in a direction."""
     layout = mixture.layout
     for k in range(layout.groups if layout.groups > 1 else 0):
         if count * np.exp(point[k]) >= mixture.few_rows[k]:

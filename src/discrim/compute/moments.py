@@ -14,7 +14,7 @@ from discrim.compute.blocks import (
     matrix_at,
     mean_at,
 )
-from discrim.compute.jit import Codes, Matrix, OutCube, OutVector, Table, Vector, kernel
+from discrim.compute.jit import ZERO, Codes, Matrix, OutCube, OutVector, Table, Vector, kernel
 from discrim.compute.packing import Packed, block_weights
 from discrim.compute.simd import aligned, item
 
@@ -23,7 +23,7 @@ from discrim.compute.simd import aligned, item
 def add_class_moments(packed: Packed, layout: Layout, moments: OutVector) -> None:
     """Add the labelled rows, one component a class."""
     work, weights = block_scratch(layout.p), aligned(BLOCK)
-    pitch, filled, group = packed.values.shape[1], np.int64(0), np.int64(0)
+    pitch, filled, group = packed.values.shape[1], ZERO, ZERO
     for k in range(layout.components):
         begin = packed.starts[k + 1]
         end = begin + packed.sizes[k + 1]
@@ -32,9 +32,9 @@ def add_class_moments(packed: Packed, layout: Layout, moments: OutVector) -> Non
             # Small classes that share a scatter matrix also share a block.
             if filled and (filled + size > BLOCK or group != group_of(layout, k)):
                 add_scatter(work, filled, layout, moments, group)
-                filled = np.int64(0)
-            group = np.int64(group_of(layout, k))
-            filled = centre_block(  # type: ignore[assignment]
+                filled = ZERO
+            group = group_of(layout, k)
+            filled = centre_block(
                 packed.values, pitch, start, size, weights, layout, moments, k, work, filled
             )
     add_scatter(work, filled, layout, moments, group)

@@ -53,10 +53,10 @@ def _pack(
     sources, packed_weights = np.zeros(pitch, np.int64), np.zeros(pitch)
     for i in range(len(X)):
         if weights[i] > 0:
-            label = np.uint64(labels[i] + 1)
-            place = np.uint64(ends[label])
+            segment = np.uint64(labels[i] + 1)
+            place = np.uint64(ends[segment])
             sources[place], packed_weights[place] = i, weights[i]
-            ends[label] += 1
+            ends[segment] += 1
     values = aligned(len(columns) * pitch)
     for start in range(0, pitch, 8):
         for j in range(len(columns)):

@@ -14,7 +14,7 @@ from discrim.compute.blocks import (
     centre_block,
     group_of,
 )
-from discrim.compute.jit import OutIndices, OutVector, Vector, inline_step, kernel, lean_step
+from discrim.compute.jit import ZERO, OutIndices, OutVector, Vector, inline_step, kernel, lean_step
 from discrim.compute.packing import Packed, block_weights
 from discrim.compute.posteriors import normalise_strip
 from discrim.compute.simd import STRIP, aligned, fma, item, load, log, splat, store, total
@@ -88,7 +88,7 @@ def sweep(
                     share = load(memberships, (k - first) * PITCH + i, STRIP)
                     store(shares, i, share * load(weights, i, STRIP))
                 if centre_block(
-                    packed.values, pitch, start, size, shares, layout, moments, k, work, np.int64(0)
+                    packed.values, pitch, start, size, shares, layout, moments, k, work, ZERO
                 ):
                     add_scatter(work, size, layout, moments, group_of(layout, k))
     return total(log_likelihood)  # type: ignore[no-any-return]

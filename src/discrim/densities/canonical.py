@@ -18,7 +18,7 @@ def canonical_variates(counts: Floats, means: Floats, covariance: Floats) -> tup
     axes, roots, _ = np.linalg.svd(
         solve_triangular(factor, gaps.T, lower=True), full_matrices=False
     )
-    rank = min(np.count_nonzero(counts) - 1, len(covariance))
+    rank = min(int(np.count_nonzero(counts)) - 1, len(covariance))
     coefficients = solve_triangular(factor, axes[:, :rank], lower=True, trans="T")
     largest = np.abs(coefficients * np.sqrt(covariance.diagonal())[:, None]).argmax(axis=0)
     return roots[:rank] ** 2, coefficients * np.sign(coefficients[largest, np.arange(rank)])

@@ -207,7 +207,7 @@ def estimate_gaussians(moments: Moments, structure: Structure, evidence: Evidenc
     singular = _singular(density, used)
     if not singular.any():
         return Estimate(density, singular)
-    classes = np.count_nonzero(moments.count)
+    classes = int(np.count_nonzero(moments.count))
     lacks_rows = evidence.distinct_rows(len(kept) + classes) < len(kept) + classes
     fallback = amounts if given is None else np.maximum(amounts, automatic())
     return _repaired(density, used, structure, singular, fallback, lacks_rows)
@@ -241,8 +241,8 @@ def _shaped(moments: Moments, kept: Ints, structure: Structure, shrinkage: Float
         means = np.where(present[:, None], means, means[largest])
         if len(covariances) > 1:
             covariances[~present] = covariances[largest]
-    shape = shrinkage, structure.pooling, structure.spherical
-    basis = Basis(used.count, divisors, *shape, exact=True, moments=moments)
+    made = shrinkage, structure.pooling, structure.spherical
+    basis = Basis(used.count, divisors, *made, exact=True, moments=moments)
     return Gaussians(means, covariances, np.arange(len(means)), present * 1.0, kept, basis)
 
 

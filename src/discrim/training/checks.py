@@ -56,7 +56,7 @@ def check_measurements(rows: Source) -> None:
             f"Column {column!r} holds values that are not finite, or too large to square. "
             "Correct them, or divide the column by a constant."
         )
-    for index in np.flatnonzero(survey.varies & (survey.spread < _SMALLEST_SPREAD)):
+    for index in np.flatnonzero(survey.varies & (survey.spread < _SMALLEST_SPREAD)).tolist():
         raise InputError(
             f"Column {rows.column_name(index)!r} holds values too small to square. "
             "Multiply the column by a constant."

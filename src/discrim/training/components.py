@@ -150,7 +150,7 @@ def _changed(problem: Problem, **changes: object) -> Problem:
 
 
 def _shrinkage(setting: Setting, problem: Problem, sample: Rows) -> float:
-    """Ledoit and Wolf's amount for the components that k-means finds, at the full number of rows."""
+    """Ledoit and Wolf's amount for the components that k-means finds, had it seen all rows."""
     n, _, groups, depth = problem.mixture.layout
     if depth == 1:
         return 0.0
@@ -225,7 +225,7 @@ def fit_components(
 def _single_gaussian(
     setting: Setting, problem: Problem, structure: Structure
 ) -> tuple[Floats, float]:
-    """Parameters with all components at the one Gaussian of most likelihood, and that likelihood."""
+    """Parameters with all components at the likeliest single Gaussian, and its likelihood."""
     layout, total = problem.mixture.layout, setting.total.columns(setting.kept)
     n, scatter = total.count[0], total.scatter[0]
     point = np.zeros(layout.size)
@@ -264,7 +264,7 @@ def _density(
             np.repeat(np.arange(len(sizes)), np.maximum(sizes, 1)),
         )
     weights = weights[order] * (sizes[owners] > 0)
-    shares = np.bincount(owners, weights)
+    shares = np.bincount(owners, weights).astype(float)
     separate = mixture.layout.groups > 1
     counts = weights * count
     divisors = counts + mixture.pooling * (count - counts) if separate else np.array([count])

@@ -172,8 +172,8 @@ def finish(
     if not climbs:
         return None
     run = _runner(problem, source)
-    best, done = None, 0
-    for climb in _distinct(climbs):
+    best = None
+    for done, climb in enumerate(_distinct(climbs)):
         # On a sample, a maximum that is a little lower may be the higher one on all the rows.
         doubtful = climb.likelihood > climbs[0].likelihood - (0.003 if same_scale else 20)
         costly = problem.sweep_work(source.shape[0]) * 30 * done > _SEARCH_WORK
@@ -193,7 +193,6 @@ def finish(
             run(finished)
         elif problem.tol < _LOOSE_TOL:
             status[ascent.PHASE] = ascent.STOPPED
-        done += 1
         if finished.phase != ascent.COLLAPSED:
             best = finished if best is None else _best([best, finished], 1)[0]
     return best

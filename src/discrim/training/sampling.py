@@ -1,6 +1,7 @@
 """Random choices of rows that depend on their values and a seed, never on position or unit."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -103,7 +104,7 @@ def _ranks_within(labels: Ints) -> Ints:
 def concatenate(parts: tuple[Rows, ...]) -> Rows:
     if len(parts) == 1:
         return parts[0]
-    joined = {
+    joined: dict[str, Any] = {
         name: np.concatenate([getattr(part, name) for part in parts])
         for name in ("X", "labels", "weights", "groups", "targets")
         if getattr(parts[0], name) is not None

@@ -118,12 +118,12 @@ class Starts:
         if number % 2:  # Shake it: a share of the rows go anywhere that they may.
             shaken = self.random.random(logs.shape[1]) < self.random.uniform(0.05, 0.5)
             anywhere = (allowed * self.random.random(logs.shape)).argmax(axis=0)
-            return np.where(shaken, anywhere, logs.argmax(axis=0)).astype(np.int32)
+            return np.asarray(np.where(shaken, anywhere, logs.argmax(axis=0)), np.int32)
 
         # Dissolve one component, and give it half of another.
         dissolved = int(self.random.integers(n))
         logs[dissolved] = np.where(allowed[dissolved], -1e301, -np.inf)
-        partition = logs.argmax(axis=0).astype(np.int32)
+        partition: Ints = logs.argmax(axis=0).astype(np.int32)
         movable = np.flatnonzero(allowed[dissolved])
         members = movable[partition[movable] == partition[self.random.choice(movable)]]
         points = self._spaces[self.random.integers(len(self._spaces))][members]

@@ -96,7 +96,7 @@ def classifier_from_moments(
         by_class = dict(zip(classes, amounts, strict=False))
         chosen["shrinkage"] = amounts[0] if density.pooled else by_class
     log_likelihood = _log_likelihood(density, moments.columns(density.kept))
-    size = structure.n_parameters(np.count_nonzero(moments.count), len(density.kept))
+    size = structure.n_parameters(int(np.count_nonzero(moments.count)), len(density.kept))
     return Classifier(
         recipe,
         classes,
@@ -155,7 +155,7 @@ def _repairs(estimate: Estimate, classes: Sequence[Label]) -> tuple[str, ...]:
             "to separate them. Check that it does not simply restate the label."
         )
     if estimate.shrunk.any():
-        names = [classes[k] for k in np.flatnonzero(estimate.shrunk)]
+        names = [classes[k] for k in np.flatnonzero(estimate.shrunk).tolist()]
         whose = f"covariance of class {listed(names, most=20)}"
         whose = "pooled covariance" if estimate.density.pooled else whose
         low, high = (f"{f(basis.shrinkage[estimate.shrunk]):.2g}" for f in (np.min, np.max))
