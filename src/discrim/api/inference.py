@@ -144,7 +144,7 @@ class Stepwise(BaseClassifier):
         return cls(estimator, **asdict(classifier.recipe.criteria)).adopt(classifier)
 
     @property
-    def unlabeled(self) -> Any:  # type: ignore[override]
+    def unlabeled(self) -> Any:
         return self._template().unlabeled
 
     def recipe(self) -> StepwiseRecipe:

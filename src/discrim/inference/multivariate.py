@@ -128,7 +128,8 @@ class Distances:
 def class_distances(pooled: Pooled) -> Distances:
     q, _, within = pooled.dimensions
     points = np.linalg.solve(np.linalg.cholesky(pooled.correlation), pooled.offsets.T).T
-    points = np.linalg.qr(points.T, mode="r").T  # The same distances, in at most K coordinates.
+    axes, lengths, _ = np.linalg.svd(points, full_matrices=False)
+    points = axes * lengths  # The same distances, in no more coordinates than there are classes.
     squared = np.array([((points - point) ** 2).sum(axis=1) for point in points])
     df2, inverse = within - q + 1, 1 / pooled.counts
     f = squared / (inverse + inverse[:, None]) * df2 / (within * q)

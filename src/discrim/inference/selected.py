@@ -110,8 +110,9 @@ class StepwiseRecipe(Recipe):
             cautions=cautions + inner.cautions,
         )
 
-    def calibrate(self, classifier: Classifier, rows: Source) -> Calibration:
-        return self.inner.calibrate(unwrapped(classifier), seen_by(classifier, rows))
+    def calibrate(self, classifier: Classifier, rows: Source | None) -> Calibration:
+        seen = None if rows is None else seen_by(classifier, rows)
+        return self.inner.calibrate(unwrapped(classifier), seen)
 
     def leave_one_out(self, classifier: Classifier, rows: Rows) -> Floats | None:
         return self.inner.leave_one_out(unwrapped(classifier), seen_by(classifier, rows))

@@ -28,9 +28,9 @@ def f_cells(test: FTest) -> list[str]:
     return [number(test.f, 5), number(test.df1), number(test.df2, 5), p_value(test.p_value)]
 
 
-def capped(table: Table, most: int | None) -> list[Block]:
+def capped(table: Table, most: int) -> list[Block]:
     """A table's first rows, and a sentence if that leaves any out."""
-    if most is None or len(table.rows) <= most:
+    if len(table.rows) <= most:
         return [table]
     rest = Sentence(f"These are the first {most:,} of {len(table.rows):,} rows.")
     return [replace(table, rows=table.rows[:most]), rest]

@@ -1,6 +1,6 @@
 """A description of the classes as tables.
 
-Tables stop at `MOST_ROWS` rows and `MOST_ACROSS` columns, and say so; the result's arrays are whole.
+Tables stop at `MOST_ROWS` rows and `MOST_ACROSS` columns, and say so. The arrays are whole.
 """
 
 from __future__ import annotations

@@ -19,8 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_ROWS = 200
-# Characters across a printed page in the tables' small type, and the most that one cell claims.
-_PAGE_WIDTH, _WIDEST_CELL = 130, 24
+_WIDEST_CELL = 32
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ def _picture(plot: Plot) -> dict[str, Any]:
     # Text stays text, so the reader's browser finds a font for any script that matplotlib lacks.
     settings = {"svg.fonttype": "none", "svg.hashsalt": "discrim", "axes.labelsize": 9.5}
     drawing = io.BytesIO()
-    with style.context(["default", settings]), warnings.catch_warnings():  # type: ignore[list-item]
+    with style.context(["default", settings]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         ax = offscreen_axis((8.4, 5.4) if plot.wide else (5.2, 4.3))
         plot.draw(ax)
@@ -108,6 +107,12 @@ def _picture(plot: Plot) -> dict[str, Any]:
     }
 
 
+def _fits(widths: Sequence[int]) -> bool:
+    """Whether columns of so many characters fit across A4. Over 12 are set in smaller type."""
+    padding, across = (1.2, 122) if len(widths) > 12 else (1.7, 105)
+    return sum(widths) + padding * len(widths) <= across
+
+
 def _fitted(block: Block) -> list[Block]:
     """A table cut to a length worth reading, and into panels that each fit across a page."""
     if not isinstance(block, Table):
@@ -117,11 +122,13 @@ def _fitted(block: Block) -> list[Block]:
     # A heading may wrap between its words, and a very long word anywhere.
     longest_words = [max(cell.split(), key=len, default="") for cell in table.header]
     columns = zip(longest_words, *table.rows, strict=True)
-    widths = [min(max(map(len, column)), _WIDEST_CELL) + 2 for column in columns]
+    widths = [min(max(map(len, column)), _WIDEST_CELL) for column in columns]
+    if _fits(widths):
+        return [table, *rest]
     names = list(range(table.text_columns))
     panels = [names.copy()]
     for j in range(len(names), len(widths)):
-        if panels[-1] != names and sum(widths[i] for i in [*panels[-1], j]) > _PAGE_WIDTH:
+        if panels[-1] != names and not _fits([widths[i] for i in [*panels[-1], j]]):
             panels.append(names.copy())
         panels[-1].append(j)
 

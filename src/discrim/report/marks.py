@@ -10,7 +10,7 @@ import numpy as np
 
 from discrim.arrays import Floats, Ints, Label
 from discrim.report.layout import printable
-from discrim.report.style import INK, MUTED, PALETTE, colour, literal, marker
+from discrim.report.style import INK, MARKERS, MUTED, PALETTE, colour, literal, marker
 from discrim.training.rows import UNLABELED, Rows, Source
 from discrim.training.sampling import sample_rows
 
@@ -30,7 +30,7 @@ def titled(ax: Axes, title: str, note: str = "") -> Axes:
     """A title, and under it what the reader must know to read the plot rightly. Both are plain."""
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
     lines = textwrap.wrap(printable(note), max(30, int(15 * inches)))
-    ax.set_title(literal(title), loc="left", size=11, weight="bold", pad=8 + 10 * len(lines))
+    ax.set_title(literal(title), loc="left", size=11, weight="bold", pad=9 + 11 * len(lines))
     text = "\n".join(map(literal, lines))
     place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
     ax.annotate(text, (0, 1), (0, 5), va="bottom", size=8, color=MUTED, **place)
@@ -56,22 +56,33 @@ def shown_rows(source: Source, most: int = MOST_POINTS) -> tuple[Rows, str]:
 
 
 def scatter_classes(ax: Axes, points: Floats, codes: Ints, classes: Sequence[Label]) -> None:
-    """Rows x 2 points by class. Where colours must repeat, names stand on the classes."""
-    size = float(np.clip(4000 / len(points), 5, 24))
+    """Rows x 2 points by class, for a legend unless colours must repeat: see `tag_classes`."""
+    size = float(np.clip(6000 / len(points), 7, 24))
     look: dict[str, Any] = {"s": size, "linewidths": 0, "rasterized": len(points) > 500}
     few = len(classes) <= len(PALETTE)
     if (unknown := codes == UNLABELED).any():
         ax.scatter(*points[unknown].T, color="#9aa5b1", alpha=0.6, label="(no label)", **look)
-    present = np.unique(codes[~unknown]).tolist()
-    for k in present:
-        own, label = points[codes == k], name(classes[k])
+    looks = np.where(unknown, UNLABELED, codes % (len(PALETTE) * len(MARKERS)))
+    for k in np.unique(looks[~unknown]).tolist():
+        own, label = points[looks == k], name(classes[k])
         look["label"] = label if few else None
         ax.scatter(*own.T, color=colour(k), marker=marker(k), alpha=0.8 if few else 0.55, **look)
-        if not few and len(present) <= _MOST_NAMED:
-            tag(ax, np.median(own, axis=0), k, classes[k])
 
 
-def tag(ax: Axes, place: Sequence[float] | Floats, code: int, label: Label) -> None:
-    box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": colour(code), "alpha": 0.85}
-    look: dict[str, Any] = {"ha": "center", "va": "center", "size": 7, "color": INK, "bbox": box}
-    ax.text(place[0], place[1], literal(label, 14), zorder=5, clip_on=True, **look)
+def tag_classes(ax: Axes, points: Floats, codes: Ints, classes: Sequence[Label]) -> None:
+    """Where classes are too many for a legend, name each on its most central uncovered point."""
+    if len(classes) <= len(PALETTE):
+        return
+    sizes = np.bincount(codes[codes >= 0], minlength=1)
+    shares = points / np.maximum(np.ptp(points, axis=0), np.finfo(float).tiny)
+    tags: list[tuple[Floats, Floats]] = []
+    for k in np.argsort(-sizes, kind="stable")[: min(_MOST_NAMED, np.count_nonzero(sizes))]:
+        own, text = shares[codes == k], literal(classes[k], 14)
+        half = np.array([0.012 + 0.007 * len(text), 0.024])  # As shares of the axes.
+        penalty = np.abs(own - np.median(own, axis=0)).sum(axis=1)
+        for place, other_half in tags:
+            penalty += (np.abs(own - place) < half + other_half).all(axis=1)
+        tags.append((own[penalty.argmin()], half))
+        x, y = points[codes == k][penalty.argmin()]
+        box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": colour(k), "alpha": 0.9}
+        ax.text(x, y, text, ha="center", va="center", size=8, color=INK, bbox=box, clip_on=True)

@@ -22,7 +22,8 @@ def mistake_blocks(errors: ErrorRate, rows: Rows, numbers: Ints | None) -> list[
         errors.posteriors,
     )
     if index is None or truth is None or decided is None or posteriors is None:
-        return []
+        reason = "this estimate judges a row, or its copies, more than once"
+        return [Sentence(f"They cannot be listed, nor ROC and calibration drawn: {reason}.")]
     wrong = np.flatnonzero((decided != truth) & (decided != ABSTAINED))
     if not len(wrong):
         return [Sentence(f"{errors.title}: no row was misclassified.")]

@@ -71,7 +71,7 @@ def fit_page(
     sections += _rule_sections(classifier, rows, "The rule")
     title = METHOD_TITLES[unwrapped(classifier).recipe.method]
     summary = _with_caveats(summary, left_out, classifier.cautions + classifier.notes)
-    return _render(title, _subtitle(rows, classifier), summary, sections, command)
+    return _render(title, _subtitle(rows), summary, sections, command)
 
 
 def compare_page(
@@ -102,7 +102,7 @@ def compare_page(
         Section("Misclassified rows", mistakes),
         *_rule_sections(winner, rows, "The winner"),
     ]
-    subtitle = "" if rows is None else _subtitle(rows, winner)
+    subtitle = "" if rows is None else _subtitle(rows)
     summary = _with_caveats(summary, left_out, notes)
     return _render("Comparison of rules", subtitle, summary, sections, command)
 
@@ -133,14 +133,14 @@ def _with_caveats(summary: Summary, left_out: Sequence[str], notes: Sequence[str
     return replace(summary, caveats=list(dict.fromkeys([*read, *notes, *summary.caveats])))
 
 
-def _subtitle(rows: Rows, classifier: Classifier) -> str:
+def _subtitle(rows: Rows) -> str:
     n_rows, n_columns = rows.shape
     size = f"{n_rows:,} rows"
     if rows.weights is not None:
         size += f" of total weight {number(rows.survey.weight)}"
     if rows.unlabeled_count:
         size += f", {number(rows.counts.sum()) if rows.classes else 'none'} labelled"
-    return f"{size} · {n_columns:,} column{'s' * (n_columns > 1)} · {len(classifier.classes):,} classes"
+    return f"{size} · {n_columns:,} column{'s' * (n_columns > 1)}"
 
 
 def _estimates(errors: Mapping[str, ErrorRate]) -> list[Block]:
@@ -186,7 +186,7 @@ def _rule_sections(classifier: Classifier, rows: Rows | None, title: str) -> lis
 
 
 def _description(rule: Classifier, rows: Rows) -> Description | None:
-    """None where the classes came from the rows, since tests of how they differ would be circular."""
+    """None where the classes were found in the rows, since testing them would be circular."""
     if rule.numbered or len(rows.classes) < 2:
         return None
     same = rows.classes == rule.classes

@@ -44,7 +44,8 @@ def best_plane(rows: Rows, description: Description | None) -> Plane:
     varying = np.flatnonzero(rows.survey.varies)
     if len(varying) <= 2:
         return column_plane(rows, varying.tolist() or [0])
-    points, names = np.empty((len(rows), 0)), []
+    points: Floats = np.empty((len(rows), 0))
+    names: list[str] = []
     if description is not None:
         points, names = variate_scores(description, rows.X), variate_names(description)
     wording = "Principal component of the rest" if names else "Principal component {}"
@@ -68,7 +69,7 @@ def _regression(X: Floats, points: Floats) -> tuple[Floats, Floats]:
 
 def _leading_scores(centred: Floats) -> Floats:
     """By power iteration, which is plenty for a picture, and quick with thousands of columns."""
-    direction = np.random.default_rng(0).uniform(0.5, 1.5, centred.shape[1])
+    direction: Floats = np.random.default_rng(0).random(centred.shape[1]) + 0.5
     for _ in range(50):
         direction = centred @ direction @ centred
         direction /= np.linalg.norm(direction)

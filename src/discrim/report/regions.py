@@ -19,6 +19,7 @@ from discrim.report.marks import (
     name,
     scatter_classes,
     shown_rows,
+    tag_classes,
     titled,
 )
 from discrim.report.plane import Plane, best_plane, column_plane
@@ -68,6 +69,8 @@ def draw_regions(
             f"This is one slice through {rows.shape[1]:,} columns, with the rows projected onto "
             f"it: {percent(alike.mean())} of those drawn are decided as the shade beneath them."
         )
+    if (rows.unlabeled_count or not by_labels) and columns is None and not plane.exact:
+        notes.append("The axes are fitted to the decisions, so the classes look better separated.")
     if not by_labels:
         notes.append("Rows are marked by their decided class.")
     if classifier.decision.reject is not None:
@@ -95,11 +98,11 @@ def _work(classifier: Classifier) -> float:
     p = classifier.n_columns
     if classifier.density.holds_rows:
         return float(len(classifier.density.stored.X) * (p + 8))  # type: ignore[attr-defined]
-    return float(len(classifier.classes) * (p + 8) ** 2)
+    return float(len(classifier.classes) * ((p + 8) ** 2 + 500))
 
 
 def _span(values: Floats, n_points: int) -> Floats:
-    margin = 0.06 * np.ptp(values) or max(1.0, 0.1 * abs(values[0]))
+    margin = 0.06 * np.ptp(values) or max(1.0, 0.1 * abs(float(values[0])))
     return np.linspace(values.min() - margin, values.max() + margin, n_points)
 
 
@@ -116,7 +119,8 @@ def _draw_plane(classifier: Classifier, plane: Plane, ax: Axes) -> str:
     grid = np.column_stack([part.ravel() for part in np.meshgrid(across, up)])
 
     def on_grid(work: Callable[[Floats], Ints]) -> Ints:
-        parts = chunks(len(grid), max(256, (1 << 21) // classifier.n_columns))
+        width = max(classifier.n_columns, len(classifier.classes))
+        parts = chunks(len(grid), max(256, (1 << 21) // width))
         return np.concatenate([work(plane.rows_at(grid[at])) for at in parts]).reshape(side, side)
 
     decided = on_grid(lambda X: _decisions(classifier, X))
@@ -133,6 +137,7 @@ def _draw_plane(classifier: Classifier, plane: Plane, ax: Axes) -> str:
     extent = (across[0] - half[0], across[-1] + half[0], up[0] - half[1], up[-1] + half[1])
     ax.imshow(picture, extent=extent, origin="lower", aspect="auto", interpolation="bilinear")
     ax.set(xlim=extent[:2], ylim=extent[2:])
+    tag_classes(ax, grid, decided.ravel(), classifier.classes)
     return note
 
 

@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 _MOST_OUTSIDE = 20
 
 
-def selection_blocks(selection: Selection, most: int | None = None) -> list[Block]:
-    """`most` bounds the rows of each table."""
+def selection_blocks(selection: Selection) -> list[Block]:
     n_selected = len(selection.selected)
     outcome = f"Selected {n_selected:,}: {listed(selection.selected, 50)}."
     blocks: list[Block] = [
@@ -42,7 +41,7 @@ def selection_blocks(selection: Selection, most: int | None = None) -> list[Bloc
             ]
             for index, step in enumerate(selection.steps, 1)
         ]
-        blocks += capped(Table([*header, "Wilks", "p (Wilks)", "ASCC"], rows, 3), most)
+        blocks.append(Table([*header, "Wilks", "p (Wilks)", "ASCC"], rows, 3))
         blocks.append(
             Sentence(
                 "ASCC is the average squared canonical correlation. These p-values are too small, "
@@ -50,8 +49,7 @@ def selection_blocks(selection: Selection, most: int | None = None) -> list[Bloc
             )
         )
     if selection.inside:
-        blocks += [Heading("Selected columns: F to remove")]
-        blocks += capped(candidate_table(selection.inside), most)
+        blocks += [Heading("Selected columns: F to remove"), candidate_table(selection.inside)]
     if selection.outside:
         blocks += [Heading("Other columns: F to enter")]
         blocks += capped(candidate_table(selection.outside), _MOST_OUTSIDE)

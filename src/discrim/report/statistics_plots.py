@@ -9,7 +9,14 @@ import numpy as np
 from discrim.arrays import Floats
 from discrim.errors import InputError
 from discrim.report.layout import percent
-from discrim.report.marks import legend_beside, name, scatter_classes, shown_rows, titled
+from discrim.report.marks import (
+    legend_beside,
+    name,
+    scatter_classes,
+    shown_rows,
+    tag_classes,
+    titled,
+)
 from discrim.report.style import INK, PALETTE, colour, marker
 from discrim.training.rows import Rows, Source
 
@@ -49,7 +56,9 @@ def draw_canonical(description: Description, source: Source, ax: Axes) -> Axes:
         note = "Scores on the one variate, in standard deviations within classes."
     else:
         rows, sampled = shown_rows(source)
-        scatter_classes(ax, variate_scores(description, rows.X), rows.labels, rows.classes)
+        scores = variate_scores(description, rows.X)
+        scatter_classes(ax, scores, rows.labels, rows.classes)
+        tag_classes(ax, scores, rows.labels, rows.classes)
         if len(rows.classes) <= len(PALETTE):
             ax.plot(*canonical.class_means[:, :2].T, "+", color=INK, ms=11, label="class mean")
         ax.set_ylabel(names[1])
