@@ -80,6 +80,7 @@ def test_what_is_no_measurement_is_left_out_and_listed(load, kind):
 def test_features_override_and_the_rest_is_listed(load):
     loaded = load(BASE.with_columns(id=np.arange(N), z=1.5), features=["id,x"])
     assert loaded.rows.columns == ("id", "x")
+    assert "'id' is used as a measurement, but may be an identifier" in loaded.notes[0]
     assert "not asked for: 'z'" in loaded.omissions[0]
     assert load(BASE.with_columns(z=1.5), exclude=["x"]).rows.columns == ("z",)
 

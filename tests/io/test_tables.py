@@ -10,10 +10,10 @@ import polars as pl
 import pyreadstat
 import pytest
 import xlsxwriter
+from datasets import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
-from datasets import ROOT
 from discrim.errors import InputError
 from discrim.io import delimited, formats
 from discrim.io import table as table_module

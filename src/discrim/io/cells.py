@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from discrim.errors import InputError
@@ -28,6 +29,11 @@ _OTHER_MARK = {".": ",", ",": "."}
 def looks_numeric(cell: str) -> bool:
     """Whether a stripped cell is a number under some convention."""
     return bool(_NUMBER.fullmatch(cell))
+
+
+def nameless(column: pl.Series) -> pl.Series:
+    """A user's column, safe to compute with: polars takes names like "*" or "^a$" for patterns."""
+    return column.alias("")
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -71,7 +77,7 @@ def decimal_mark(head: pl.DataFrame, separator: str | None, name: str) -> str | 
     columns = [column for column in head if column.dtype == pl.String]
     if not columns:
         return None
-    cells = pl.concat([column.alias("") for column in columns]).str.strip_chars(_PADDING)
+    cells = pl.concat(map(nameless, columns)).str.strip_chars(_PADDING)
     if separator != ";" and not cells.str.contains(",", literal=True).any():
         return "." if cells.str.contains(_fraction(".")).any() else None
     points, commas = (cells.str.contains(_fraction(mark)).sum() for mark in ".,")
@@ -100,7 +106,7 @@ def read_numbers(
     """`marks` are the user's own for "missing". `stated`: the user has named the decimal mark."""
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         values = column if column.dtype == pl.Float32 else column.cast(pl.Float64)
-        bad = pl.repeat(False, len(column), eager=True)
+        bad = pl.Series(np.zeros(len(column), bool))
     else:
         values, bad = _parse(as_text(column), decimal, marks, stated)
     if marks:

@@ -12,17 +12,18 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, AnyStr
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from discrim.errors import InputError
-from discrim.io.cells import looks_numeric
+from discrim.io.cells import looks_numeric, nameless
 from discrim.io.header import SEARCHED_ROWS, locate_header
 from discrim.io.table import Batch, Format, Table
 
@@ -92,11 +93,13 @@ class DelimitedTable(Table):
                 marked = (code for bom, code in _BYTE_ORDER_MARKS.items() if start.startswith(bom))
                 encoding = self.given.encoding or next(marked, None)
                 if encoding is None and not re.search(rb"\r[^\r\n]", start):
-                    yield from map(self._as_utf8, _whole_rows(file, size, b'"'))
+                    read = _lines if self._gzipped else _lines_in_place
+                    yield from map(self._as_utf8, _whole_rows(partial(read, file), size))
                 else:  # Latin-1 passes bytes through while old Mac line ends are translated.
                     text = io.TextIOWrapper(file, encoding or "latin-1")
-                    for rows in _whole_rows(text, size, '"'):
-                        yield rows.encode() if encoding else self._as_utf8(rows.encode("latin-1"))
+                    coding = "utf-8" if encoding else "latin-1"
+                    blocks = _whole_rows(lambda n: _lines(text, n).encode(coding), size)
+                    yield from map(self._as_utf8, blocks)
         except UnicodeError:
             raise InputError(
                 f"{self.name} is not text in {self.given.encoding or 'a known encoding'}. Save it "
@@ -132,7 +135,9 @@ class DelimitedTable(Table):
             raise self._open_quote(number)
         body = [row for row in rows[number:] if _extent(row)]
         header = rows[number - 1] if number else [""] * max(map(_extent, body))
-        if number and _has_row_names(header, body):
+        # Between commas, a bare cell too many in each row is more likely a decimal comma's work.
+        may_be_names = self.separator != "," or top.startswith('"', ends[number])
+        if number and may_be_names and _has_row_names(header, body):
             header = ["", *header]
         self.set_columns(header[: _extent(header)] if number else header)
         if not number:
@@ -178,8 +183,8 @@ class DelimitedTable(Table):
             return False
         if not cells[:, -1].null_count():
             return True
-        separators = np.count_nonzero(np.frombuffer(block, np.uint8) == ord(self.separator))
-        for column in cells if quoted else ():
+        separators = _count(block, self.separator)
+        for column in map(nameless, cells) if quoted else ():
             if column.dtype == pl.String:
                 separators -= int(column.str.count_matches(self.separator, literal=True).sum())
         return bool(separators == len(cells) * (self._width - 1))
@@ -198,10 +203,10 @@ class DelimitedTable(Table):
                         f"column, and put quotes round a cell that holds {self.separator!r}; or, "
                         "if the file is laid out otherwise, give --separator or --header-row."
                     )
-            kept.append(row[:width])
+            kept.append([cell or None for cell in row[:width]])
             numbers.append(number)
         cells = pl.DataFrame(kept, dict.fromkeys(self.columns, pl.String), orient="row")
-        return Batch(cells.select(pl.all().replace("", None)), np.array(numbers, int)), len(rows)
+        return Batch(cells, np.array(numbers, int)), len(rows)
 
     def _split(self, text: str, first: int) -> list[list[str]]:
         rows: list[list[str]] = []
@@ -220,15 +225,33 @@ class DelimitedTable(Table):
         )
 
 
-def _whole_rows(file: Any, size: int, quote: AnyStr) -> Iterator[AnyStr]:
-    while block := file.read(size):
-        lines = [block, file.readline()]
+def _lines(file: Any, size: int) -> Any:
+    """So many bytes or characters, and the rest of their last line."""
+    return file.read(size) + file.readline()
+
+
+def _lines_in_place(file: Any, size: int) -> Any:
+    """As `_lines`, but the end is found first, which saves copying the block."""
+    start = file.tell()
+    file.seek(start + size)
+    size += len(file.readline())
+    file.seek(start)
+    return file.read(size)
+
+
+def _whole_rows(read_lines: Callable[[int], bytes], size: int) -> Iterator[bytes]:
+    while block := read_lines(size):
         # After an odd number of quotes the line end is inside a cell, or else one is an inch mark.
-        inside = sum(part.count(quote) for part in lines if quote in part) % 2
-        while inside and len(lines) < 1000 and (line := file.readline()):
-            lines.append(line)
-            inside ^= line.count(quote) % 2
-        yield quote[:0].join(lines)
+        parts, inside = [block], b'"' in block and _count(block, '"') % 2
+        while inside and len(parts) < 1000 and (line := read_lines(0)):
+            parts.append(line)
+            inside ^= line.count(b'"') % 2
+        yield b"".join(parts)
+
+
+def _count(block: bytes, character: str) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
 
 
 def _extent(row: Sequence[str]) -> int:
@@ -242,7 +265,7 @@ def _has_row_names(header: Sequence[str], body: Sequence[Sequence[str]]) -> bool
         len(header) > 1
         and {len(row) for row in body} == {len(header) + 1}
         and any(row[-1].strip() for row in body)
-        and len({row[0] for row in body}) == len(body) > 2
+        and len({row[0] for row in body}) == len(body)
     )
 
 

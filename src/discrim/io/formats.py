@@ -41,7 +41,7 @@ def open_table(source: str, given: Format | None = None, expected: Sequence[str]
     given, path = given or Format(), Path(source).absolute()
     if source != "-":
         if path.is_dir():
-            return ParquetTable(_parquet_files(path, source), source, given)
+            return ParquetTable(_parquet_files(path, source), source, given, partitioned=True)
         if path.is_file():
             return _open_file(path, source, given, expected)
         if not path.exists():
@@ -74,7 +74,7 @@ def _open_file(path: Path, name: str, given: Format, expected: Sequence[str]) ->
     if kind is None:
         return DelimitedTable(path, name, given)
     if kind == "parquet":
-        return ParquetTable([path], name, given)
+        return ParquetTable([path], name, given, partitioned=False)
     if kind == "excel":
         return _read_workbook(path, name, given, expected)
     return _read_statistical(path, name, given, kind)
@@ -116,10 +116,10 @@ def _parquet_files(folder: Path, name: str) -> list[Path]:
 
 
 class ParquetTable(Table):
-    def __init__(self, paths: list[Path], name: str, given: Format) -> None:
+    def __init__(self, paths: list[Path], name: str, given: Format, partitioned: bool) -> None:
         super().__init__(name, given)
         with self._reading():
-            scan = pl.scan_parquet(paths, glob=False, hive_partitioning=len(paths) > 1)
+            scan = pl.scan_parquet(paths, glob=False, hive_partitioning=partitioned)
             header = scan.collect_schema().names()
         self.set_columns(header)
         self._scan = scan.rename(dict(zip(header, self.columns, strict=True)))

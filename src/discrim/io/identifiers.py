@@ -5,10 +5,13 @@ flatters. But dropping a real measurement is a fault too, so being distinct or s
 """
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
 from discrim.arrays import Floats
+
+ROW_NUMBER = "a row number"
 
 _ENTITIES = {
     *("subject", "subj", "patient", "participant", "person", "individual", "respondent"),
@@ -25,6 +28,7 @@ _EXPORTED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.1|
 _DATE_WORDS = {"date", "datetime", "timestamp", "datum"}
 
 
+@lru_cache(maxsize=1)
 def _words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
@@ -67,15 +71,18 @@ def identifier_evidence(name: str, values: Floats) -> str | None:
         return "dates"
     n, steps = len(values), np.diff(values)
     if n >= 6 and max((steps == 1).mean(), (steps == -1).mean()) >= 0.9:
-        return "a row number"
+        return ROW_NUMBER
+    counter = bool(_words(name)) and set(_words(name)) <= _COUNTERS | _NUMBER_WORDS
+    if not counter and np.ptp(values) > 1.25 * n and not (steps > 0).all():
+        return None
     distinct, copies = np.unique(values, return_counts=True)
     dense = distinct[-1] - distinct[0] < 1.25 * len(distinct)
     if len(distinct) == n:
-        if n > 2 and set(_words(name)) <= _COUNTERS | _NUMBER_WORDS and _words(name):
+        if n > 2 and counter:
             return "an identifier, by its name"
         # A measurement with so few values to choose from would have repeated one.
         if (n >= 12 and dense) or (n >= 20 and (steps > 0).all() and (steps == 1).mean() >= 0.6):
-            return "a row number"
+            return ROW_NUMBER
     # The last run may be cut short where only the top of a file is looked at.
     elif len(distinct) >= 15 and dense and (steps >= 0).all() and np.ptp(copies[:-1]) == 0:
         return "an identifier: it counts up, with the same number of rows for each value"

@@ -99,7 +99,7 @@ def load_rows(
         X = np.delete(X, [reading.spans[name].start for name in late], axis=1)
         reading = replace(reading, features=[n for n in reading.features if n not in late])
         left_out, body = left_out | late, X[: len(body)]
-    cautions = order_cautions(body, reading) + repeats.cautions()
+    cautions = order_cautions(body, reading, chosen=left_out is None) + repeats.cautions()
 
     first = {name: X[:, span.start] for name, span in reading.spans.items()}
     n_incomplete, said = _drop_incomplete(kept, first | others, table)

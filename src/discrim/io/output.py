@@ -15,7 +15,7 @@ import polars as pl
 
 from discrim.errors import InputError, listed
 from discrim.io.atomic import replacing
-from discrim.io.cells import as_text
+from discrim.io.cells import as_text, nameless
 from discrim.io.formats import files_extra
 
 _KINDS = {"": "csv", ".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".tab": "tsv"}
@@ -60,7 +60,11 @@ class Destination:
             )
 
     def write(
-        self, frames: Iterable[pl.DataFrame], *, decimal_comma: bool, numeric: Collection[str]
+        self,
+        frames: Iterable[pl.DataFrame],
+        *,
+        decimal_comma: bool = False,
+        numeric: Collection[str] = (),
     ) -> list[str]:
         """Write one or more frames of the same columns, and return any warnings.
 
@@ -104,7 +108,9 @@ def _watching_formulas(
     for frame in frames:
         for column in frame:
             text = column.dtype == pl.String and column.name not in numeric
-            if re.match(_FORMULA, column.name) or (text and column.str.contains(_FORMULA).any()):
+            if re.match(_FORMULA, column.name) or (
+                text and nameless(column).str.contains(_FORMULA).any()
+            ):
                 found[column.name] = None
         yield frame
 
@@ -145,7 +151,7 @@ def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
                 parts.append(Path(folder, f"{len(parts)}.arrow"))
                 frame.write_ipc(parts[-1], compression="lz4")
             pl.scan_ipc(parts, glob=False).sink_parquet(path.absolute())
-        except pl.exceptions.ComputeError as error:  # This is how polars reports a full disk.
+        except (pl.exceptions.ComputeError, OSError) as error:  # polars names no errno or file.
             raise OSError(errno.EIO, str(error).partition("\n")[0]) from None
 
 
@@ -157,13 +163,13 @@ def _write_workbook(
         packed = io.BytesIO()
         options = {"constant_memory": True, "tmpdir": folder, "remove_timezone": True}
         book = xlsxwriter.Workbook(packed, options | {"default_date_format": "yyyy-mm-dd hh:mm:ss"})
-        sheet, row = book.add_worksheet("predictions"), 0
+        sheet, row = book.add_worksheet(), 0
         sheet.add_write_handler(str, _write_text)
         sheet.freeze_panes(1, 0)
         for frame in frames:
             if not row:
                 sheet.write_row(0, 0, frame.columns)
-            columns = [_sheet_values(c, c.name in numeric, comma) for c in frame]
+            columns = [_sheet_values(nameless(c), c.name in numeric, comma) for c in frame]
             for values in zip(*columns, strict=True):
                 row += 1
                 sheet.write_row(row, 0, values)

@@ -96,6 +96,10 @@ class Reader:
 
     def measurements(self, batch: Batch) -> Floats:
         """Rows x `reading.columns`, stored by column; NaN where missing or of an unknown level."""
+        if not (self.reading.levels or self.reading.missing):
+            cells = batch.cells[[self.found[name] for name in self.reading.features]]
+            if set(cells.dtypes) == {pl.Float64} and not np.isinf(X := cells.to_numpy()).any():
+                return X
         X = np.empty((len(batch), len(self.reading.columns)), order="F")
         for name, span in self.reading.spans.items():
             if name in self.reading.levels:
@@ -156,7 +160,7 @@ class Reader:
         return codes, values.set(declared | presumed, None).to_list()
 
     def _refuse_cell(self, batch: Batch, column: str, index: int) -> None:
-        cell, number = str(batch.cells[column][index]).strip(), batch.numbers[index]
+        cell, number = str(batch.column(column)[index]).strip(), batch.numbers[index]
         mark = f"{column}={cell[:60]}"
         remedy = f"Correct it, declare it missing with --missing {mark!r}, or fit with --exclude."
         if looks_numeric(cell) and cell.isascii():
@@ -171,7 +175,7 @@ class Reader:
 
 def column_numbers(table: Table, batch: Batch, column: str, marks: Sequence[str] = ()) -> Numbers:
     stated = table.given.decimal is not None
-    return read_numbers(batch.cells[column], table.decimal, marks, stated=stated)
+    return read_numbers(batch.column(column), table.decimal, marks, stated=stated)
 
 
 def distinct_text(table: Table, batch: Batch, column: str) -> tuple[Ints, pl.Series]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
+import numpy as np
 import polars as pl
 
+from discrim.arrays import Floats
 from discrim.errors import InputError, listed
 from discrim.io.cells import TEXT_MARKS, Numbers, tidy
-from discrim.io.identifiers import identifier_evidence, names_identifier
+from discrim.io.identifiers import ROW_NUMBER, identifier_evidence, names_identifier
 from discrim.io.names import natural_order, refuse_lookalikes
 from discrim.io.reading import EVERY_COLUMN, Reader, Reading, column_numbers
 from discrim.io.table import Batch, Table
@@ -122,24 +125,37 @@ def split_names(lists: Sequence[str], table: Table) -> list[str]:
 
 def judge_columns(table: Table, reading: Reading, columns: Sequence[str]) -> dict[str, str]:
     """Those of these columns that are not measurements, each with the reason."""
-    reasons, numbered = {}, []
-    for column, batch, numbers in _first_values(table, reading, columns):
+    reasons, numeric = {}, _plain_numbers(table, reading, columns)
+    others = [column for column in columns if column not in numeric]
+    for column, batch, numbers in _first_values(table, reading, others):
         if reason := _not_numbers(table, batch, column, numbers):
             reasons[column] = reason
-        elif column in table.unnamed:
+        else:
+            numeric[column] = numbers.values.drop_nulls().drop_nans().to_numpy()
+    for column, values in numeric.items():
+        if column in table.unnamed:
             reasons[column] = "a column with no name"
-        elif column in table.value_labels and _all_labelled(table, batch, column):
+        elif column in table.value_labels and _all_labelled(table, table.head, column):
             reasons[column] = "codes with value labels"
-        elif reason := identifier_evidence(
-            column, numbers.values.drop_nulls().drop_nans().to_numpy()
-        ):
+        elif reason := identifier_evidence(column, values):
             reasons[column] = reason
-            numbered += [column] if reason == "a row number" else []
+    numbered = [column for column, reason in reasons.items() if reason == ROW_NUMBER]
     if len(reasons) == len(columns) and len(numbered) == 1 and len(table.head) <= 30:
-        del reasons[
-            numbered[0]
-        ]  # In a textbook's small example, x = 1, 2, 3... is the measurement.
+        # In a textbook's small example, x = 1, 2, 3... is the measurement.
+        del reasons[numbered[0]]
     return {column: reasons[column] for column in columns if column in reasons}
+
+
+def _plain_numbers(table: Table, reading: Reading, columns: Sequence[str]) -> dict[str, Floats]:
+    """The columns whose first rows are all plain numbers, found at one go: they may be many."""
+    cells = table.head.cells[[column for column in columns if not reading.marks(column)]]
+    cells = cells.select(pl.selectors.string() | pl.selectors.numeric())
+    if not cells.width or not len(cells) or table.decimal == ",":
+        return {}
+    values = cells.cast(pl.Float64, strict=False).to_numpy()
+    return dict(
+        compress(zip(cells.columns, values.T, strict=True), np.isfinite(values).all(axis=0))
+    )
 
 
 def _first_values(
@@ -165,7 +181,7 @@ def _first_values(
 
 def _not_numbers(table: Table, batch: Batch, column: str, numbers: Numbers) -> str | None:
     """What a column holds instead, unless half its values or more are numbers."""
-    cells, n_bad = batch.cells[column], int(numbers.bad.sum())
+    cells, n_bad = batch.column(column), int(numbers.bad.sum())
     n_numbers = int(numbers.values.is_not_nan().sum())
     if cells.dtype.is_temporal():
         return "dates"
@@ -193,7 +209,10 @@ def _all_labelled(table: Table, batch: Batch, column: str) -> bool:
 
 
 def _require_numbers(table: Table, reading: Reading, columns: Sequence[str]) -> None:
-    for column, batch, numbers in _first_values(table, reading, columns):
+    plain = _plain_numbers(table, reading, columns)
+    for column, batch, numbers in _first_values(
+        table, reading, [c for c in columns if c not in plain]
+    ):
         reason = _not_numbers(table, batch, column, numbers)
         if reason and not numbers.values.count():
             raise InputError(

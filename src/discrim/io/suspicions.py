@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from discrim.arrays import Floats
-from discrim.io.cells import as_text, tidy
+from discrim.io.cells import as_text, nameless, tidy
 from discrim.io.identifiers import all_whole, identifier_evidence, names_identifier
 from discrim.io.reading import Reader, Reading
 from discrim.io.table import Batch
@@ -21,18 +21,19 @@ class Repeats:
         table, reading = reader.table, reader.reading
         self._hashes: dict[str, list[pl.Series]] = {}
         roles = {reading.label, reading.weight, *reading.targets}
-        for column in table.columns if reading.group is None else ():
+        judged = reading.group is None and (reading.label or reading.targets)
+        for column in table.columns if judged else ():
             reason = left_out.get(column, "")
-            if column in reading.features or column in roles:
+            if column in reading.spans or column in roles:
                 continue
             named = names_identifier(column) and column not in table.unnamed
-            subjects = reason.startswith("text") and _like_subjects(table.head.cells[column])
+            subjects = reason.startswith("text") and _like_subjects(table.head.column(column))
             if named or subjects or reason.startswith("an identifier"):
                 self._hashes[column] = []
 
     def add(self, batch: Batch) -> None:
         for column, hashes in self._hashes.items():
-            hashes.append(batch.cells[column].drop_nulls().hash())
+            hashes.append(batch.column(column).drop_nulls().hash())
 
     def cautions(self) -> list[str]:
         said = []
@@ -53,20 +54,15 @@ def _like_subjects(cells: pl.Series) -> bool:
     return values.n_unique() >= 15 and 1.5 <= len(values) / values.n_unique() <= 30
 
 
-def order_cautions(X: Floats, reading: Reading) -> list[str]:
-    """Features that may be identifiers, although the evidence or the user has kept them."""
+def order_cautions(X: Floats, reading: Reading, *, chosen: bool) -> list[str]:
+    """Features that may be identifiers, although the evidence is weak or they were `chosen`."""
     said = []
     for name, span in reading.spans.items():
         values = X[:, span.start]
         if name in reading.levels or len(values) < 20 or not all_whole(values[:200]):
             continue
-        doubt = identifier_evidence(name, values[:2000])
-        steps = np.diff(values)
-        if (
-            not doubt
-            and ((steps >= 0).all() or (steps <= 0).all())
-            and np.count_nonzero(steps) >= 10
-        ):
+        doubt = identifier_evidence(name, values[:2000]) if chosen else None
+        if not doubt and _in_order(values[:200]) and _in_order(values, changes=10):
             doubt = "an identifier, since the rows are in its order"
         if doubt:
             said.append(
@@ -76,9 +72,14 @@ def order_cautions(X: Floats, reading: Reading) -> list[str]:
     return said
 
 
+def _in_order(values: Floats, changes: int = 0) -> bool:
+    steps = np.diff(values)
+    return bool(((steps >= 0).all() or (steps <= 0).all()) and np.count_nonzero(steps) >= changes)
+
+
 def is_total_row(last: Batch, X: Floats) -> bool:
     """Whether the last row is called a total, as no row above it is, or sums all the others."""
-    for column in last.cells:
+    for column in map(nameless, last.cells):
         named = column.dtype == pl.String and tidy(column.tail(1)).str.contains(_TOTAL).any()
         if named and (column == column[-1]).sum() == 1:
             return True

@@ -13,7 +13,7 @@ import polars as pl
 
 from discrim.arrays import Bools, Ints
 from discrim.errors import InputError, listed
-from discrim.io.cells import as_text, decimal_mark
+from discrim.io.cells import as_text, decimal_mark, nameless
 from discrim.training.checks import MAX_COLUMNS
 
 HEAD_ROWS = 2000
@@ -45,13 +45,16 @@ class Batch:
     def __len__(self) -> int:
         return len(self.cells)
 
+    def column(self, name: str) -> pl.Series:
+        return nameless(self.cells.get_column(name))
+
     def keep(self, mask: Bools) -> "Batch":
         return self if mask.all() else Batch(self.cells.filter(mask), self.numbers[mask])
 
     def filled(self) -> Bools:
         """Which rows hold anything."""
         empty = np.ones(len(self), bool)
-        for column in self.cells:
+        for column in map(nameless, self.cells):
             if column.dtype == pl.String:
                 empty &= (column.str.strip_chars().fill_null("") == "").to_numpy()
             else:
@@ -101,7 +104,7 @@ class Table(ABC):
 
     def text(self, batch: Batch, column: str) -> pl.Series:
         """A column as text, with value labels in place of their codes."""
-        text = as_text(batch.cells[column])
+        text = as_text(batch.column(column))
         return text.replace(self.value_labels[column]) if column in self.value_labels else text
 
     def place(self, number: int, column: str) -> str:
@@ -120,7 +123,7 @@ class Table(ABC):
                 f"{self.name} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}. "
                 "Save a file with fewer."
             )
-        names = [unicodedata.normalize("NFC", name.strip()) for name in header]
+        names = [unicodedata.normalize("NFC", name.lstrip("\ufeff").strip()) for name in header]
         self.columns = tuple(name or f"column_{i + 1}" for i, name in enumerate(names))
         self.unnamed = frozenset(self.columns) - frozenset(names)
         if twice := [name for name, count in Counter(self.columns).items() if count > 1]:
