@@ -7,7 +7,7 @@ one of ours. Any other is known only through `predict`.
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -36,11 +36,17 @@ _MOST_REFITS, _FOLDS = 100, 10
 
 def foreign_classifier(model: Any, n_columns: int) -> Classifier:
     """A fitted model's decisions. `n_columns` stands in where the model does not tell its own."""
-    n_columns = getattr(model, "n_features_in_", n_columns)
+    classifier = _decisions(model, getattr(model, "n_features_in_", n_columns))
+    names = getattr(model, "feature_names_in_", None)
+    return classifier if names is None else replace(classifier, columns=tuple(names))
+
+
+def _decisions(model: Any, n_columns: int) -> Classifier:
     if own_last_step(model) is not None:
         recipe = foreign_recipe(model, partial(_as_trained, model))
         assert isinstance(recipe, PipelineRecipe)
-        return recipe.adopt(model, Rows(np.empty((0, n_columns)), np.empty(0, np.int32), ()))
+        shape = Rows(np.empty((0, n_columns)), np.empty(0, np.int32), ())
+        return replace(recipe.adopt(model, shape), columns=None)
     classes, kind = tuple(np.asarray(model.classes_).tolist()), _kind(model)
     if _is_linear(model, len(classes)):
         slopes = np.atleast_2d(model.coef_).astype(float)

@@ -17,10 +17,6 @@ if TYPE_CHECKING:
     from discrim.simulation.population import KnownPopulation
 
 
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
-
-
 def study(
     context: typer.Context,
     file: Annotated[
@@ -31,19 +27,19 @@ def study(
             show_default=False,
         ),
     ] = None,
-    sizes: Annotated[str | None, _option("N,N", "The sample sizes, as 10,100.")] = None,
-    labeled: Annotated[str | None, _option("S,S", "The shares of labels, as 1,0.1,0.")] = None,
-    repeats: Annotated[int | None, _option("N", "Samples of each size. Default: 1000.")] = None,
+    sizes: Annotated[str | None, o.option("N,N", "The sample sizes, as 10,100.")] = None,
+    labeled: Annotated[str | None, o.option("S,S", "The shares of labels, as 1,0.1,0.")] = None,
+    repeats: Annotated[int | None, o.option("N", "Samples of each size. Default: 1000.")] = None,
     seed: Annotated[
-        int | None, _option("N", "Fixes the result. Default: 0.", "--seed", "--random-state")
+        int | None, o.option("N", "Fixes the result. Default: 0.", "--seed", "--random-state")
     ] = None,
     estimates: Annotated[
         bool, typer.Option("--estimates", help="Also judge the apparent and leave-one-out errors.")
     ] = False,
     plot: Annotated[
-        Path | None, _option("FILE", "Draw the figure here (.png, .svg, .pdf).")
+        Path | None, o.option("FILE", "Draw the figure here (.png, .svg, .pdf).")
     ] = None,
-    table: Annotated[Path | None, _option("FILE", "Write the table here (.csv, .xlsx).")] = None,
+    table: Annotated[Path | None, o.option("FILE", "Write the table here (.csv, .xlsx).")] = None,
     report: o.Report = None,
     as_json: o.Json = False,
 ) -> None:
@@ -71,12 +67,8 @@ def study(
     with progress_display("Simulating") as progress:
         result = design.run(progress)
 
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        print(result)
     if table is not None:
-        cautions = destination.write([result.to_frame()], decimal_comma=False, numeric=())
+        cautions = destination.write([result.to_frame()])
         tell(*cautions, f"Wrote the table to {table}.")
     if plot is not None:
         style.save_figure(result.plot(style.offscreen_axis()).figure, plot)
@@ -86,6 +78,10 @@ def study(
         from discrim.report.page import result_page
 
         write_page(report, result_page(result.title, result, command=command_line(context)))
+    if as_json:
+        show_json(result.to_dict())
+    else:
+        print(result)
 
 
 def _numbers(option: str, text: str | None, example: str) -> list[float] | None:

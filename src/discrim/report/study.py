@@ -50,8 +50,8 @@ def study_blocks(result: StudyResult) -> list[Block]:
     blocks: list[Block] = [
         Heading(result.title),
         Sentence(
-            f"The optimal error is {_within(result.optimal_error, result.tolerance)}. Excess is the "
-            f"mean actual error less that, over {result.repeats:,} samples of each size "
+            f"The optimal error is {_within(result.optimal_error, result.tolerance)}. Excess is "
+            f"the mean actual error less that, over {result.repeats:,} samples of each size "
             f"(seed {result.random_state}). The 5%, median and 95% are its quantiles."
         ),
     ]

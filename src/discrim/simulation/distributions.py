@@ -100,10 +100,10 @@ class Mixture(Distribution):
 
     def _placed(self, z: Floats, uniforms: Floats) -> Floats:
         components = pick(self._thresholds, uniforms)
-        X = self.centres.take(components, axis=0)
+        X: Floats = self.centres.take(components, axis=0)
         for c, factor in enumerate(self.factors):
             rows = slice(None) if len(self.factors) == 1 else components == c
-            X[rows] += z[rows] @ factor.T
+            X[rows] = X[rows] + z[rows] @ factor.T
         return X
 
     @cached_property
@@ -111,7 +111,8 @@ class Mixture(Distribution):
         return np.cumsum(self.weights)[:-1]
 
     def cdf(self, x: Floats) -> Floats:
-        out, scales = np.empty(len(x)), np.abs(self.factors[:, 0, 0])
+        out: Floats = np.empty(len(x))
+        scales = np.abs(self.factors[:, 0, 0])
         for part in chunks(len(x), max(1, CHUNK_VALUES // len(self.weights))):
             z = (x[part, None] - self.centres[:, 0]) / scales
             if self.power is None:
@@ -131,7 +132,7 @@ class Mixture(Distribution):
 def pick(thresholds: Floats, uniforms: Floats) -> Ints:
     """For each uniform number, how many of the rising thresholds it has reached (int32)."""
     if len(thresholds) == 1:  # Ten times as fast as a search.
-        return (uniforms >= thresholds[0]).astype(np.int32)
+        return np.asarray(uniforms >= thresholds[0], np.int32)
     return thresholds.searchsorted(uniforms, side="right").astype(np.int32)
 
 

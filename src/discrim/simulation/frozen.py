@@ -72,9 +72,8 @@ class Independent(ScipyDistribution):
 
     def log_density(self, X: Floats) -> Floats:
         parts = zip(self.columns, self.discrete, X.T, strict=True)
-        return np.sum(
-            [c.logpmf(x) if discrete else c.logpdf(x) for c, discrete, x in parts], axis=0
-        )
+        logs = [c.logpmf(x) if discrete else c.logpdf(x) for c, discrete, x in parts]
+        return np.asarray(np.sum(logs, axis=0))
 
     def cdf(self, x: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -197,7 +196,7 @@ def scipy_population(
             )
     moments = [found for part in parts if (found := _normal_moments(part))]
     if len(moments) == len(parts):
-        return normal_population(*zip(*moments, strict=True), priors, names)
+        return normal_population([m for m, _ in moments], [c for _, c in moments], priors, names)
     return KnownPopulation.of(names, priors, ScipyDensities(parts), parts)
 
 
@@ -215,7 +214,9 @@ def _as_distribution(given: Any, name: Label) -> ScipyDistribution:
         return Joint(given)
     columns = tuple(given) if isinstance(given, list | tuple) and given else (given,)
     for column in columns:
-        if not (hasattr(column, "ppf") or hasattr(column, "icdf")) or getattr(column, "numargs", 0):
+        if not (hasattr(column, "ppf") or hasattr(column, "icdf")) or getattr(
+            column, "numargs", False
+        ):
             raise InputError(
                 f"Class {name!r} is given as {column!r}, not as a scipy.stats distribution with "
                 "its parameters set, such as scipy.stats.gamma(2, scale=3)."
@@ -225,7 +226,7 @@ def _as_distribution(given: Any, name: Label) -> ScipyDistribution:
         if median.ndim or not np.isfinite(median):
             raise InputError(
                 f"The distribution of class {name!r} has parameters that are out of range, or are "
-                "not single numbers. Correct them; for several columns give a list of distributions."
+                "not single numbers. Correct them; give a list for several columns."
             )
     return Independent(columns)
 

@@ -82,7 +82,7 @@ def linear_forms(rules: Sequence[Rule]) -> LinearForms:
     with np.errstate(divide="ignore"):
         intercepts = intercepts + np.log(weights)
     # Where every class with a prior has no density, the priors decide.
-    for i in np.flatnonzero(np.isneginf(intercepts).all(axis=1)):
+    for i in np.flatnonzero(np.isneginf(intercepts).all(axis=1)).tolist():
         priors = rules[i].classifier.decision.priors
         slopes[i], intercepts[i] = (
             0,
@@ -105,7 +105,7 @@ def two_class_linear(population: KnownPopulation, rules: Sequence[Rule]) -> Floa
             z = np.nan_to_num((means[..., None] - cuts) / spreads[..., None], nan=-np.inf)
         above[:, k] = part.weights @ ndtr(z)
     tables = _by_outcome(above, choices, rules)
-    for i in np.flatnonzero(~slope.any(axis=1) | np.isinf(offset)):
+    for i in np.flatnonzero(~slope.any(axis=1) | np.isinf(offset)).tolist():
         tables[i] = np.arange(rules[i].n_outcomes) == rules[i].outcomes(origins[i, None])
     return tables
 
@@ -158,7 +158,7 @@ def many_class_linear(
     for k, part in enumerate(population.normal_parts):
         for weight, centre, factor in _components(part):
             levels, tilts = slopes @ (centre - origin) + intercepts, slopes @ factor
-            for j in possible:
+            for j in possible.tolist():
                 normals, limits = tilts[possible] - tilts[j], levels[j] - levels[possible]
                 limits[(possible < j) & (limits == 0) & ~normals.any(axis=1)] = -1  # A lost tie.
                 found[k, rule.places[j]] += weight * np.array(chance_inside(normals, limits, rng))

@@ -17,7 +17,7 @@ from discrim.simulation.replicates import UNSEEN
 from discrim.simulation.rules import Rule
 
 _MOST_CELLS = 1 << 20
-_ROUNDING = 1e-14
+_ROUNDING = _NEGLIGIBLE = 1e-14
 _CHECK_POINTS, _CHECK_ROUNDS = 1 << 18, 4
 
 
@@ -28,7 +28,7 @@ def line_outcomes(
 
     `grid` rises. Boundaries are found to `precision` times the width of their cell in it.
     """
-    return _integrate(parts, rule, grid, *_boundaries(rule, grid, precision))
+    return _integrate(parts, rule, grid, *_boundaries(parts, rule, grid, precision))
 
 
 def checked_line_outcomes(
@@ -40,7 +40,7 @@ def checked_line_outcomes(
     last round, which the boundaries have not seen, bound the mass of what may still be missed.
     """
     for round_number in range(1, _CHECK_ROUNDS + 1):
-        cuts, outcomes, unsettled = _boundaries(rule, grid, 1e-12)
+        cuts, outcomes, unsettled = _boundaries(parts, rule, grid, 1e-12)
         missed = []
         for part in parts:
             x = part.draw(_CHECK_POINTS, rng)
@@ -70,10 +70,12 @@ def _integrate(
     return table, bounds
 
 
-def _boundaries(rule: Rule, grid: Floats, precision: float) -> tuple[Floats, Ints, Floats]:
+def _boundaries(
+    parts: Sequence[Distribution], rule: Rule, grid: Floats, precision: float
+) -> tuple[Floats, Ints, Floats]:
     """The cuts, the outcome before, between and after them, and the unsettled cells (n x 2)."""
     cells, width = np.column_stack([grid[:-1], grid[1:]]), 1.0
-    seen_points, seen_outcomes = [], []
+    seen_points, seen_outcomes, given_up = [], [], []
     while len(cells) and width > precision and (width == 1 or len(cells) < _MOST_CELLS):
         ways = 4 if len(cells) > 32 else 32
         x = np.linspace(cells[:, 0], cells[:, 1], ways + 1, axis=1)
@@ -86,11 +88,17 @@ def _boundaries(rule: Rule, grid: Floats, precision: float) -> tuple[Floats, Int
         seen_points.append(x.ravel())
         seen_outcomes.append(outcomes.ravel())
         cells, width = np.column_stack([x[:, :-1][suspect], x[:, 1:][suspect]]), width / ways
+        if len(cells) > max(1.5 * len(x), 256):
+            # Far in a tail, rounding alone can decide, and would breed cells without end.
+            masses = [np.diff(part.cdf(cells.ravel()))[::2] for part in parts]
+            slight = np.max(masses, axis=0) < _NEGLIGIBLE
+            given_up.append(cells[slight])
+            cells = cells[~slight]
     points, first = np.unique(np.concatenate(seen_points), return_index=True)
     outcomes = np.concatenate(seen_outcomes)[first]
     changes = np.flatnonzero(outcomes[1:] != outcomes[:-1])
     cuts = (points[changes] + points[changes + 1]) / 2
-    return cuts, outcomes[np.append(changes, -1)], cells
+    return cuts, outcomes[np.append(changes, -1)], np.concatenate([cells, *given_up])
 
 
 def _close_calls(log_costs: Floats, chosen: Ints) -> Bools:

@@ -163,7 +163,8 @@ class FixedRecipe(Recipe):
     def leave_one_out(self, classifier: Classifier, rows: Rows) -> Floats:
         return classifier.scores(rows.X)
 
-    def calibrate(self, classifier: Classifier, rows: Source) -> Calibration:
+    def calibrate(self, classifier: Classifier, rows: Source | None) -> Calibration:
+        assert rows is not None
         sample = sample_rows(rows, CALIBRATION_ROWS, self.random_state)
         distances = self.density.strangeness(sample.X.astype(float))
         return Calibration.from_held_out(distances, sample.frequencies)

@@ -172,7 +172,7 @@ def n_labels(n_rows: int, share: float) -> int:
 
 def _numbers(name: str, given: Any, low: float, high: float, *, whole: bool) -> list[Any]:
     several = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
-    values = list(given) if several and getattr(given, "ndim", 1) else [given]
+    values = list(given) if several and getattr(given, "ndim", True) else [given]
     if not values:
         raise InputError(f"{name} is empty. Give at least one number.")
     if whole:  # As np.logspace and 1e4 give them.

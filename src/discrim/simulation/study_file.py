@@ -52,6 +52,7 @@ def read_document(path: Path) -> dict[str, Any]:
 
 
 def study_from(document: dict[str, Any], foreign: ForeignMaker) -> Study:
+    _check_limits(document)
     _check_keys("", document, (*_SETTINGS, "classes", "models"), ("sizes", "classes", "models"))
     _check_type("title", document.get("title", ""), str, "text in quotes")
     _check_type("estimates", document.get("estimates", False), bool, "true or false")
@@ -70,8 +71,19 @@ def _at(key: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{key}: {error}") from None
-    except OverflowError:
-        raise InputError(f"{key}: a number is too large. Correct it.") from None
+
+
+def _check_limits(value: Any, path: tuple[str, ...] = ()) -> None:
+    """TOML's integers have 64 bits, though Python's reader takes any."""
+    if len(path) > 8 or (isinstance(value, int) and abs(value) >= 2**63):
+        key = "".join(path).removeprefix(".")
+        raise InputError(f"{key} is too large, or nested too deeply. Correct it.")
+    if isinstance(value, dict):
+        for name, item in value.items():
+            _check_limits(item, (*path, f".{name}"))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            _check_limits(item, (*path, f"[{index}]"))
 
 
 def _check_type(key: str, value: Any, kind: Any, expected: str) -> None:
@@ -99,8 +111,7 @@ def _population(tables: Any) -> KnownPopulation:
         _check_keys(key, table, _CLASS_KEYS)
         _check_type(f"{key}.name", table.get("name", 0), str | int, "text or a whole number")
         if "prior" in table:
-            with _at(key):
-                check_number(f"{key}.prior", table["prior"], 0, 1)
+            check_number(f"{key}.prior", table["prior"], 0, 1)
         elif any(isinstance(other, dict) and "prior" in other for other in tables):
             raise InputError(f"{key}.prior is missing. Give every class a prior, or none.")
         if ("mean" in table) == ("distribution" in table):
@@ -186,8 +197,7 @@ def _named_distributions(key: str, table: dict[str, Any]) -> list[Any]:
         placing = ("loc", "scale") if isinstance(family, stats.rv_continuous) else ("loc",)
         _check_keys(f"{key}.parameters", parameters, (*shapes, *placing), shapes)
         for parameter, value in parameters.items():
-            with _at(key):
-                check_number(f"{key}.parameters.{parameter}", value, -1e100, 1e100)
+            check_number(f"{key}.parameters.{parameter}", value, -1e100, 1e100)
         try:
             frozen = family(**{name: float(value) for name, value in parameters.items()})
             with np.errstate(all="ignore"):

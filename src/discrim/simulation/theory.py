@@ -20,7 +20,7 @@ from discrim.simulation.population import KnownPopulation
 from discrim.training.gaussian import DiscriminantRecipe
 from discrim.training.recipe import Recipe
 
-# The integrands are analytic and fall like the normal, so the trapezoidal rule is exact to rounding.
+# The integrands are smooth and fall like the normal, so the trapezoidal rule is all but exact.
 _NODES = np.linspace(-12, 12, 4801)
 _WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 
