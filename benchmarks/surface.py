@@ -84,7 +84,7 @@ def gaussian_cases():
     )
     yield Case(
         "describe, 200k x 25",
-        lambda: describe(X, y).to_dict()["multivariate_tests"][0]["value"],
+        lambda: describe(X, y).tests.wilks.value,
         {
             "R manova": lambda: in_r(
                 "stats", "summary(manova(X ~ y), test = 'Wilks')$stats[1, 2]", X, y
@@ -133,15 +133,11 @@ def tuned_cases():
     target = np.sin(X[:, 0]) + X[:, 1]
     halves = (X[:3000], target[:3000]), (X[3000:], target[3000:])
     yield tuned("KNNRegressor, tuned", KNNRegressor(), KNeighborsRegressor(), ks, halves)
-    mixtures = "MclustDA(X, y, modelNames = c('EEE', 'VVV'))"
+    hits = "predict(MclustDA(X, y, modelNames = c('EEE', 'VVV')))$classification == y"
     yield Case(
         "MDA by BIC, 3k x 9",
         lambda: MDA().fit(*train).score(*train),
-        {
-            "mclust": lambda: in_r(
-                "mclust", f"mean(predict({mixtures})$classification == y)", *train
-            )
-        },
+        {"mclust": lambda: in_r("mclust", f"mean({hits})", *train)},
         close(0.03),
     )
 
