@@ -17,6 +17,7 @@ from discrim.evaluation.intervals import (
     Interval,
     cost_interval,
     influences,
+    overlap_effect,
     rate_interval,
     wilson,
 )
@@ -159,7 +160,9 @@ def summarise(evidence: Evidence, classifier: Classifier, groups: Ints | None) -
         effects = _design_effects(judged, clusters, priors, losses)
     estimated_priors = is_choice(classifier.recipe.priors, "proportional")
     prior_rows = float(classifier.counts.sum()) / effects.rate if estimated_priors else math.inf
-    cost_sizes = counts / np.maximum(effects.by_class, effects.cost)
+    overlapping = evidence.method in ("loo", "kfold", "bootstrap")
+    worth = counts / (overlap_effect(table[:, :ABSTAINED]) if overlapping else 1.0)
+    cost_sizes = worth / np.maximum(effects.by_class, effects.cost)
 
     constant, constant_cost = decision.best_constant()
     notes = evidence.notes
@@ -177,7 +180,7 @@ def summarise(evidence: Evidence, classifier: Classifier, groups: Ints | None) -
         n_rows=_count(counts.sum()),
         errors=_count(wrong.sum()),
         rate=rate,
-        interval=rate_interval(rate, counts.sum() / effects.rate),
+        interval=rate_interval(rate, worth.sum() / effects.rate),
         prior_weighted_rate=float((joint * mistake_losses(len(classes))).sum()),
         cost=float((joint * losses).sum()),
         cost_interval=cost_interval(np.nan_to_num(shares), losses, priors, cost_sizes, prior_rows),
@@ -190,7 +193,7 @@ def summarise(evidence: Evidence, classifier: Classifier, groups: Ints | None) -
         abstentions=whole[:, ABSTAINED],
         class_counts=whole.sum(axis=1),
         class_rates=class_rates,
-        class_intervals=np.column_stack(wilson(class_rates, counts / effects.by_class)),
+        class_intervals=np.column_stack(wilson(class_rates, worth / effects.by_class)),
         sensitivity=shares.diagonal().copy(),
         nested=evidence.nested,
         folds=evidence.folds,

@@ -44,6 +44,22 @@ def rate_interval(rate: float, n_rows: float) -> Interval:
     return float(low), float(high)
 
 
+def overlap_effect(confusion: Floats) -> float:
+    """The design effect, from 1 to 2, of verdicts whose models share their training rows.
+
+    Near chance, each row sways the verdicts on the others, which about doubles the variance. That
+    fades for a rule that does well, or that nearly always decides one class. The fourth power is
+    empirical: it brought LDA's coverage in simulations from as low as 84% to about 95%.
+    """
+    total = confusion.sum() or 1.0
+    true, decided = confusion.sum(axis=1) / total, confusion.sum(axis=0) / total
+    by_chance, variety = 1 - true @ decided, 1 - true @ true
+    if not confusion.any() or min(by_chance, variety) <= 0:
+        return 1.0
+    nearness = min((1 - confusion.trace() / total) / by_chance, 1.0)
+    return float(1 + nearness**4 * np.clip((1 - decided @ decided) / variety, 0, 1))
+
+
 def cost_interval(
     shares: Floats, losses: Floats, priors: Floats, sizes: Floats, prior_rows: float
 ) -> Interval:
