@@ -4,6 +4,9 @@ import math
 from collections.abc import Collection, Iterable
 from itertools import islice
 from numbers import Integral, Real
+from typing import cast
+
+_LARGEST = 1e38  # Even a float32 can be compared with it.
 
 
 class InputError(ValueError):
@@ -44,10 +47,9 @@ def check_number(
     """Require a finite number from `low` to `high`, or one of the values in `also`."""
     if (value is None or isinstance(value, str)) and value in also:
         return
-    if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
-        number = float(value)
-        if low <= number <= high and math.isfinite(number):
-            return
+    numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if numeric and low <= cast(float, value) <= min(high, _LARGEST):
+        return
     kind = "a whole number" if whole else "a number"
     span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:,.12g}"
     others = "".join(f", or {other!r}" for other in also)

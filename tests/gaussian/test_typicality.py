@@ -29,6 +29,7 @@ def test_about_one_in_a_hundred_real_rows_falls_under_0_01(name, model):
         (LDA(), (90, 200), None),
         (QDA(shrinkage="auto"), (150, 60), None),
         (QDA(), (600, 5), 10),
+        (LDA(unlabeled_weight=0), (600, 12), 7),
         (QDA(n_classes=3), (600, 5), 0),
         (MDA(n_components=2, pooled=True), (600, 5), None),
     ],

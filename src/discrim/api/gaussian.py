@@ -20,6 +20,7 @@ from discrim.training.gaussian import (
     LinearRecipe,
     QuadraticRecipe,
     gaussians,
+    unlabeled_weight,
 )
 from discrim.training.incremental import add_rows
 from discrim.training.mixture import MixtureRecipe
@@ -93,10 +94,7 @@ class EMClassifier(GaussianClassifier):
     @property
     def unlabeled_weight_(self) -> float:
         """The weight that unlabelled rows were given."""
-        recipe = self.fitted.recipe
-        assert isinstance(recipe, EMRecipe)
-        given = 1.0 if recipe.unlabeled_weight == "auto" else recipe.unlabeled_weight
-        return float(self.fitted.chosen.get("unlabeled_weight", given))
+        return unlabeled_weight(self.fitted)
 
 
 class DiscriminantClassifier(EMClassifier):

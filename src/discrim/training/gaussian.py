@@ -13,7 +13,7 @@ from discrim.errors import InputError, check_choice, check_number, listed
 from discrim.training.classifier import Classifier
 from discrim.training.labels import MAX_CLASSES
 from discrim.training.recipe import Recipe
-from discrim.training.rows import Rows, Source
+from discrim.training.rows import UNLABELED, Rows, Source
 from discrim.training.sampling import sample_rows
 from discrim.training.supervised import class_moments, fit_supervised
 from discrim.training.typicality import CALIBRATION_ROWS, Calibration
@@ -29,9 +29,10 @@ class GaussianRecipe(Recipe):
         if rows is None:
             raise InputError("This model was not calibrated for typicality. Fit it again.")
         sample = sample_rows(rows, CALIBRATION_ROWS, self.random_state)
-        distances = held_out_strangeness(
-            gaussians(classifier), sample.X, sample.labels, sample.one_copy
-        )
+        removed = sample.one_copy
+        if rows.unlabeled_count:
+            removed[sample.labels == UNLABELED] *= unlabeled_weight(classifier)
+        distances = held_out_strangeness(gaussians(classifier), sample.X, sample.labels, removed)
         return Calibration.from_held_out(distances, sample.frequencies)
 
     def leave_one_out(self, classifier: Classifier, rows: Rows) -> Floats | None:
@@ -43,6 +44,12 @@ class GaussianRecipe(Recipe):
 def gaussians(classifier: Classifier) -> Gaussians:
     assert isinstance(classifier.density, Gaussians)
     return classifier.density
+
+
+def unlabeled_weight(classifier: Classifier) -> float:
+    """The weight that unlabelled rows were given, or would have been."""
+    given = 1.0 if classifier.numbered else getattr(classifier.recipe, "unlabeled_weight", 0.0)
+    return float(classifier.chosen.get("unlabeled_weight", 1.0 if given == "auto" else given))
 
 
 def check_size(structure: Structure, components: int, p: int) -> None:
