@@ -3,6 +3,7 @@
 import copy
 import warnings
 from dataclasses import fields
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,13 +12,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from discrim.api.inputs import as_labels, as_weights, query_matrix, training_rows
+from discrim.api.lazy import lazily
+from discrim.api.partitions import partitioned_rows
 from discrim.arrays import Floats
+from discrim.compute.cluster import is_dask
 from discrim.errors import DiscrimWarning, InputError
 from discrim.training.checks import check_training
 from discrim.training.classifier import Classifier
 from discrim.training.labels import label_array
 from discrim.training.recipe import Recipe
-from discrim.training.rows import UNLABELED
+from discrim.training.rows import UNLABELED, Rows
 
 _KEEP: Any = object()
 
@@ -49,9 +53,11 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         `y` holds the labels, with None or NaN where a row has none. `sample_weight` holds
         frequencies. Rows that share a value of `groups` stay together whenever rows are held out.
+        The Gaussian family also takes a Dask array or frame, and leaves its rows where they are.
         """
         recipe = self.recipe()
-        rows = training_rows(X, y, sample_weight, groups, self.unlabeled)
+        checked = partitioned_rows if is_dask(X) and recipe.streams else training_rows
+        rows = checked(X, y, sample_weight, groups, self.unlabeled)
         check_training(rows, getattr(recipe, "n_classes", None))
         classifier = recipe.train(rows)
         for caution in classifier.cautions:
@@ -96,11 +102,13 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         other: Self = copy.copy(self).set_params(**changes)
         return other.adopt(self.fitted.with_decision(**changes))
 
+    @lazily
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of least expected cost for each row. It never abstains; `decide` does."""
         chosen = self.fitted.choose(self.queries(X))
         return self.classes_.take(chosen)
 
+    @lazily
     def decide(self, X: Any) -> NDArray[np.object_]:
         """As `predict`, but None where the least expected cost exceeds `reject`."""
         posteriors, decision = self.predict_proba(X), self.fitted.decision
@@ -108,37 +116,44 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         decided[decision.abstains(posteriors)] = None
         return decided
 
+    @lazily
     def predict_proba(self, X: Any) -> Floats:
         """Posterior probabilities, of shape (n_rows, n_classes)."""
         return self.fitted.posteriors(self.queries(X))
 
+    @lazily
     def predict_log_proba(self, X: Any) -> Floats:
         """Logarithms of the posteriors, which stay finite far into the tails."""
         return self.fitted.log_posteriors(self.queries(X))
 
+    @lazily
     def log_densities(self, X: Any) -> Floats:
         """log f_k(x), of shape (n_rows, n_classes); priors and costs play no part."""
         return self.fitted.log_densities(self.queries(X))
 
+    @lazily
     def expected_costs(self, X: Any) -> Floats:
         """The expected cost of deciding each class, of shape (n_rows, n_classes)."""
         return self.fitted.decision.expected_costs(self.predict_proba(X))
 
+    @lazily
     def typicality(self, X: Any) -> Floats:
         """For each row, a p-value for "it belongs to some known class"."""
         return self.fitted.typicality(self.queries(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of labelled rows that `predict` gets right."""
-        chosen = self.fitted.choose(self.queries(X))
-        labels, classes = as_labels(y, len(chosen), self.unlabeled)
-        weights = as_weights(sample_weight, len(chosen))
-        judged = (labels != UNLABELED) * (1.0 if weights is None else weights)
-        if not judged.any():
+        if is_dask(X):
+            source = partitioned_rows(X, y, sample_weight, None, self.unlabeled, self.queries)
+            right, judged = source.reduce(partial(_right_and_judged, self.fitted), np.add)
+        else:
+            matrix = self.queries(X)
+            labels, classes = as_labels(y, len(matrix), self.unlabeled)
+            rows = Rows(matrix, labels, classes, as_weights(sample_weight, len(matrix)))
+            right, judged = _right_and_judged(self.fitted, rows)
+        if not judged:
             raise InputError("No row has a label to score against. Give y for some rows.")
-        position = {name: k for k, name in enumerate(self.fitted.classes)}
-        truth = np.array([position.get(name, UNLABELED) for name in classes]).take(labels)
-        return float(np.average(truth == chosen, weights=judged))
+        return float(right / judged)
 
     def queries(self, X: Any) -> Floats:
         """New rows, checked, with their columns in training order."""
@@ -150,3 +165,10 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             type(self).__name__,
             missing_allowed=fitted.density.handles_missing,
         )
+
+
+def _right_and_judged(classifier: Classifier, rows: Rows) -> Floats:
+    position = {name: k for k, name in enumerate(classifier.classes)}
+    codes = np.array([*(position.get(name, UNLABELED) for name in rows.classes), UNLABELED])
+    right = codes.take(rows.labels) == classifier.choose(rows.X)
+    return np.array([rows.frequencies[each].sum() for each in (right, rows.labels != UNLABELED)])

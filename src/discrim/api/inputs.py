@@ -10,10 +10,13 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
 from discrim.arrays import Floats, Ints, Label
+from discrim.compute.cluster import is_dask
 from discrim.errors import InputError, listed
 from discrim.training.checks import check_values
 from discrim.training.labels import encode, recode
 from discrim.training.rows import UNLABELED, Rows
+
+ALL_ZERO = "Every sample_weight is zero. Give some rows a positive weight."
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
@@ -28,6 +31,11 @@ def column_names(X: Any) -> tuple[str, ...] | None:
 
 def as_matrix(X: Any) -> Floats:
     """X as a float32 or float64 matrix, copied only where it must be."""
+    if is_dask(X):
+        raise InputError(
+            "This needs all its rows in memory, and X is a Dask collection. Pass X.compute(), or a "
+            "sample. On Dask input LDA, QDA, RDA and MDA fit, and every fitted rule predicts."
+        )
     if hasattr(X, "columns") and hasattr(X, "to_numpy"):
         X = _frame_values(X)
     if isinstance(X, np.ma.MaskedArray):
@@ -93,6 +101,8 @@ def query_matrix(
 
 def one_per_row(values: Any, n_rows: int, name: str) -> Any:
     """A list, array or series with one entry for each row."""
+    if is_dask(values):  # The rows are in memory, so there is room for one column more.
+        values = values.compute()
     if not hasattr(values, "shape") and not isinstance(values, list | tuple):
         values = np.asarray(values)
     if isinstance(values, list | tuple) and values and np.ndim(values[0]):
@@ -109,24 +119,33 @@ def one_per_row(values: Any, n_rows: int, name: str) -> Any:
         values = values[values.columns[0]] if hasattr(values, "columns") else values[:, 0]
     elif shape is not None and len(shape) != 1:
         raise InputError(f"{name} should be a 1d array, one entry a row, but has shape {shape}.")
-    if len(values) != n_rows:
-        raise InputError(
-            f"X has {n_rows:,} rows but {name} has {len(values):,} entries. Give one for each row."
-        )
+    check_length(len(values), n_rows, name)
     return values
+
+
+def check_length(length: int, n_rows: int, name: str) -> None:
+    if length != n_rows:
+        raise InputError(
+            f"X has {n_rows:,} rows but {name} has {length:,} entries. Give one for each row."
+        )
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if sample_weight is None:
         return None
-    weights = np.ascontiguousarray(one_per_row(sample_weight, n_rows, "sample_weight"), float)
+    weights = checked_weights(one_per_row(sample_weight, n_rows, "sample_weight"))
+    if not weights.any():
+        raise InputError(ALL_ZERO)
+    return weights
+
+
+def checked_weights(values: Any, first_row: int = 0) -> Floats:
+    weights = np.ascontiguousarray(values, float)
     for row in np.flatnonzero(~((weights >= 0) & (weights < np.inf))):
         raise InputError(
-            f"sample_weight is {weights[row]:g} in row {row}, counting from 0. Weights are "
-            "frequencies: give finite numbers that are not negative."
+            f"sample_weight is {weights[row]:g} in row {first_row + row}, counting from 0. "
+            "Weights are frequencies: give finite numbers that are not negative."
         )
-    if not weights.any():
-        raise InputError("Every sample_weight is zero. Give some rows a positive weight.")
     return weights
 
 
@@ -153,11 +172,17 @@ def training_rows(
     labels, classes = as_labels(y, len(matrix), marker)
     weights = as_weights(sample_weight, len(matrix))
     rows = Rows(matrix, labels, classes, weights, as_groups(groups, len(matrix)), column_names(X))
-    if weights is None or weights.all():
+    if weights is not None and not weights.all():
+        # Rows are about to lose their numbers, and a bad cell must be named by the user's own.
+        check_values(matrix, rows.columns, missing_allowed=False)
+    return without_weightless(rows)
+
+
+def without_weightless(rows: Rows) -> Rows:
+    """Less the rows of weight 0, and the classes that had no others."""
+    if rows.weights is None or rows.weights.all():
         return rows
-    # Rows are about to lose their numbers, and a bad cell must be named by the user's own.
-    check_values(matrix, rows.columns, missing_allowed=False)
-    rows = rows.reweighted(weights)
+    rows, classes = rows.reweighted(rows.weights), rows.classes
     present = tuple(name for name, count in zip(classes, rows.counts, strict=True) if count)
     known = present + tuple(name for name in classes if name not in present)
     return replace(rows, labels=recode(rows.labels, classes, known), classes=present)

@@ -24,6 +24,8 @@ _POOLINGS = (1.0, 0.5, 0.2, 0.05, 0.01, 0.0)
 _SHRINKAGES = (1.0, 0.7, 0.4, 0.2, 0.07, 0.02, 0.0)
 _FOLDS = 5
 _JUDGED_ROWS = 10_000
+# The amounts are chosen on about this many rows, or on so many a column from each class if more.
+_TUNING_ROWS, _TUNING_ROWS_A_COLUMN = 100_000, 20
 # Beyond this many multiplications to factor one candidate, the grid is thinned.
 _COSTLY = 10**9
 
@@ -31,6 +33,7 @@ _COSTLY = 10**9
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RegularizedRecipe(GaussianRecipe):
     method = "rda"
+    streams = True
 
     pooling: float | str = "auto"
     shrinkage: float | str | None = "auto"
@@ -41,7 +44,6 @@ class RegularizedRecipe(GaussianRecipe):
         check_number("shrinkage", self.shrinkage, 0, 1, also=(None, "auto"))
 
     def fit(self, rows: Source) -> Classifier:
-        assert isinstance(rows, Rows)
         n_classes, p = len(rows.classes), rows.shape[1]
         check_size(Structure(self.pooling == 1), n_classes, p)
         step = 3 if n_classes * p**3 > _COSTLY else 1
@@ -60,9 +62,16 @@ class RegularizedRecipe(GaussianRecipe):
         cautions = fitted.cautions + (left_out,) * bool(rows.unlabeled_count)
         return replace(fitted, chosen=chosen, cautions=cautions)
 
-    def _losses(self, rows: Rows, grid: list[tuple[float, float]]) -> Floats:
+    def _tuning_rows(self, source: Source) -> Rows:
+        """The same bounded sample wherever the rows lie. Groups are in memory, and stay whole."""
+        most = max(_TUNING_ROWS // len(source.classes), _TUNING_ROWS_A_COLUMN * source.shape[1])
+        if isinstance(source, Rows) and (len(source) <= most or source.groups is not None):
+            return source
+        return sample_rows(source, most, self.random_state, by_label=True)
+
+    def _losses(self, source: Source, grid: list[tuple[float, float]]) -> Floats:
         """The cross-validated cost and Brier score of each candidate."""
-        decision = self.decision(rows.classes, rows.counts)
+        decision, rows = self.decision(source.classes, source.counts), self._tuning_rows(source)
         pooled = all(pooling == 1 for pooling, _ in grid)
         losses, labels, weights = [], [], []
         for held_out in held_out_weights(rows, _FOLDS, self.random_state):
