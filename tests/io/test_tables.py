@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from discrim.errors import InputError
-from discrim.io import delimited, formats
+from discrim.io import delimited
 from discrim.io import table as table_module
 from discrim.io.formats import open_table
 from discrim.io.loading import load_rows
@@ -305,12 +305,6 @@ def test_spss_declared_missing_values(tmp_path):
 def test_a_sas_transport_file(tmp_path):
     pyreadstat.write_xport(IRIS, tmp_path / "iris.xpt")
     assert_iris(load(tmp_path / "iris.xpt"))
-
-
-def test_an_absent_reader_is_named(saved, monkeypatch):
-    monkeypatch.setitem(sys.modules, "fastexcel", None)
-    with pytest.raises(InputError, match="pip install fastexcel"):
-        formats.open_table(str(saved(b"PK\x03\x04")))
 
 
 def test_too_many_columns_are_refused(saved):

@@ -6,7 +6,6 @@ import tempfile
 import weakref
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -80,17 +79,6 @@ def _open_file(path: Path, name: str, given: Format, expected: Sequence[str]) ->
     return _read_statistical(path, name, given, kind)
 
 
-def files_extra(module: str, purpose: str) -> Any:
-    """A library from the `files` extra."""
-    try:
-        return import_module(module)
-    except ImportError:
-        raise InputError(
-            f"{purpose} needs the package {module}, from discrim's 'files' extra. "
-            f"Install it with: pip install {module}"
-        ) from None
-
-
 @contextmanager
 def _refusing(name: str, kind: str, *errors: type[BaseException]) -> Iterator[None]:
     try:
@@ -142,7 +130,8 @@ class ParquetTable(Table):
 
 
 def _read_workbook(path: Path, name: str, given: Format, expected: Sequence[str]) -> Table:
-    fastexcel = files_extra("fastexcel", f"Reading the workbook {name}")
+    import fastexcel
+
     with _refusing(name, "a workbook", fastexcel.FastExcelError):
         book = fastexcel.read_excel(path.read_bytes())
 
@@ -199,7 +188,8 @@ def _sheet_column(text: pl.Series, floats: pl.Series) -> pl.Series:
 
 
 def _read_statistical(path: Path, name: str, given: Format, kind: str) -> Table:
-    pyreadstat = files_extra("pyreadstat", f"Reading the SAS, SPSS or Stata file {name}")
+    import pyreadstat
+
     options: dict[str, Any] = {"output_format": "polars"}
     if given.encoding and kind != "por":
         options["encoding"] = given.encoding

@@ -114,7 +114,9 @@ def load_rows(
         X, numbers = X[kept], numbers[kept]
 
     coded = {name: vocabulary.finish(kept, name, similar) for name, vocabulary in named.items()}
-    labels, classes = coded.get(reading.label or "", (np.full(len(X), UNLABELED, np.int32), ()))
+    labels, classes = coded.get(
+        reading.label or "", (np.full(len(X), 0 if reading.targets else UNLABELED, np.int32), ())
+    )
     groups = None if reading.group is None else coded[reading.group][0]
     for index in np.flatnonzero(groups == UNLABELED)[:1]:
         raise InputError(

@@ -16,7 +16,6 @@ import polars as pl
 from discrim.errors import InputError, listed
 from discrim.io.atomic import replacing
 from discrim.io.cells import as_text, nameless
-from discrim.io.formats import files_extra
 
 _KINDS = {"": "csv", ".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".tab": "tsv"}
 _KINDS |= {".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".json": "json"}
@@ -48,8 +47,6 @@ class Destination:
                 f"The format of {str(path)!r} is not one that can be written. End its name in "
                 ".csv, .tsv, .csv.gz, .tsv.gz, .json, .parquet or .xlsx."
             )
-        if kind == "xlsx":
-            files_extra("xlsxwriter", "Writing a workbook")
         return cls(path, kind, gzipped)
 
     def check_size(self, n_rows: int, n_columns: int) -> None:
@@ -158,7 +155,8 @@ def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
 def _write_workbook(
     frames: Iterable[pl.DataFrame], path: Path, numeric: Collection[str], comma: bool
 ) -> None:
-    xlsxwriter = files_extra("xlsxwriter", "Writing a workbook")
+    import xlsxwriter
+
     with tempfile.TemporaryDirectory(prefix="discrim-") as folder:
         packed = io.BytesIO()
         options = {"constant_memory": True, "tmpdir": folder, "remove_timezone": True}

@@ -1,0 +1,114 @@
+"""`discrim compare`: every rule on the same folds."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from discrim.cli import options as o
+from discrim.cli.console import check_outputs, command_line, show_json, tell
+from discrim.cli.recipes import check_applies, parameters_of, parse_parameters
+from discrim.cli.values import costs_file
+
+if TYPE_CHECKING:
+    from discrim.training.recipe import Recipe
+
+
+def compare(
+    context: typer.Context,
+    data: o.Data,
+    label: o.Label = None,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--methods", "--method", metavar="METHODS", help="The rules, as lda,knn. Default: all."
+        ),
+    ] = None,
+    features: o.Features = None,
+    exclude: o.Exclude = None,
+    categorical: o.Categorical = None,
+    group: o.Group = None,
+    weight: o.Weight = None,
+    priors: o.Priors = None,
+    costs: o.Costs = None,
+    reject: o.Reject = None,
+    folds: o.Folds = 10,
+    model: o.ModelFile = None,
+    report: o.Report = None,
+    as_json: o.Json = False,
+    covariance: o.Covariance = None,
+    shrinkage: o.Shrinkage = None,
+    divisor: o.Divisor = None,
+    pooling: o.Pooling = None,
+    n_components: o.Components = None,
+    pooled: o.Pooled = None,
+    unlabeled_weight: o.UnlabeledWeight = None,
+    n_init: o.Starts = None,
+    max_iter: o.MaxIter = None,
+    tol: o.Tolerance = None,
+    bandwidth: o.Bandwidth = None,
+    kernel: o.Kernel = None,
+    metric: o.Metric = None,
+    k: o.Neighbours = None,
+    weights: o.Votes = None,
+    seed: o.Seed = 0,
+    missing: o.Missing = None,
+    unlabeled: o.Unlabeled = None,
+    real_label: o.RealLabel = None,
+    similar_labels: o.SimilarLabels = "refuse",
+    separator: o.Separator = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    header_row: o.HeaderRow = None,
+    sheet: o.Sheet = None,
+) -> None:
+    """Rank the rules by expected cost on the same folds. --model saves the winner."""
+    options = dict(locals())
+    check_outputs({"--model": model, "--report": report}, [data, costs_file(costs), covariance])
+    from discrim.cli import results
+    from discrim.cli.tables import read_training
+    from discrim.evaluation.compare import compare_rules
+    from discrim.training.checks import check_training
+
+    kinds = _recipe_types(options)
+    loaded = read_training(data, options)
+    tell(*loaded.omissions, *loaded.notes)
+    rows = loaded.rows
+    check_training(rows, None, f"The column {label!r}")
+    given = parse_parameters(options, rows.classes, loaded.reading.columns) | {"random_state": seed}
+    recipes = {
+        name: kind(**{key: value for key, value in given.items() if key in parameters_of(kind)})
+        for name, kind in kinds.items()
+    }
+    decision = next(iter(recipes.values())).decision(rows.classes, rows.counts)
+    results.echo_costs(rows.classes, decision)
+    tell(f"Comparing {', '.join(recipes)} on {len(rows):,} rows.")
+    comparison = compare_rules(recipes, rows, folds=folds, seed=seed, patient=bool(methods))
+    page = None
+    if report:
+        from discrim.report.page import compare_page
+
+        said = (*loaded.omissions, *loaded.notes)
+        page = compare_page(
+            comparison,
+            left_out=said,
+            command=command_line(context),
+            rows=rows,
+            row_numbers=loaded.numbers,
+        )
+    results.save_model(model, comparison.classifier, loaded.reading)
+    results.write_page(report, page)
+    if as_json:
+        show_json(results.data_summary(loaded) | {"classes": rows.classes} | comparison.to_dict())
+    else:
+        results.show_blocks(comparison.blocks())
+
+
+def _recipe_types(options: Mapping[str, Any]) -> "dict[str, type[Recipe]]":
+    """The rules to compare. An option goes to those that take it, and at least one must."""
+    from discrim.training.recipe import METHODS, recipe_type
+
+    names = ",".join(options["methods"] or METHODS).lower().replace(" ", "").split(",")
+    kinds = {name: recipe_type(name) for name in names}
+    check_applies(options, kinds.values(), " or ".join(kinds))
+    return kinds

@@ -1,0 +1,141 @@
+"""The options that commands share. Parameters of estimators are None unless the user gives them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+from typer import Argument, Option
+
+
+def option(metavar: str, text: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+Data: TypeAlias = Annotated[
+    str,
+    Argument(
+        metavar="DATA",
+        help="A CSV, TSV, Parquet, Excel, SAS, SPSS or Stata file, or - for standard input.",
+    ),
+]
+
+# The columns' roles.
+Label: TypeAlias = Annotated[
+    str | None, option("COL", "The column of classes. A blank cell is a row with no label.")
+]
+Target: TypeAlias = Annotated[
+    list[str] | None, option("COLS", "Numeric columns to predict by regression, with knn or kda.")
+]
+Features: TypeAlias = Annotated[
+    list[str] | None, option("COLS", "The measurements, as a,b,c. Default: all numeric columns.")
+]
+Exclude: TypeAlias = Annotated[list[str] | None, option("COLS", "Columns to leave out.")]
+Categorical: TypeAlias = Annotated[
+    list[str] | None, option("COLS", "Columns of categories, to use as 0/1 columns.")
+]
+Group: TypeAlias = Annotated[
+    str | None, option("COL", "Rows that share a value, such as a patient, are held out together.")
+]
+Weight: TypeAlias = Annotated[str | None, option("COL", "A column of frequencies.")]
+Missing: TypeAlias = Annotated[
+    list[str] | None,
+    option("COLS=MARK", "A mark for a missing value: glucose,insulin=0, or -999 for all columns."),
+]
+Unlabeled: TypeAlias = Annotated[str | None, option("MARK", "A label that means no label.")]
+RealLabel: TypeAlias = Annotated[
+    list[str] | None, option("LABEL", "A class, such as NA, that is not a mark for missing.")
+]
+SimilarLabels: TypeAlias = Annotated[
+    Literal["refuse", "merge", "keep"],
+    Option(help="What becomes of labels that differ only in case or spaces."),
+]
+
+# The file's format.
+Separator: TypeAlias = Annotated[
+    str | None, option("CHAR", "What stands between cells: a character, tab or space.")
+]
+Decimal: TypeAlias = Annotated[str | None, option("MARK", "The decimal mark: point or comma.")]
+Encoding: TypeAlias = Annotated[str | None, option("NAME", "The text's encoding, such as cp1251.")]
+HeaderRow: TypeAlias = Annotated[
+    int | None, Option(metavar="N", min=0, help="The row of column names; 0 if there is none.")
+]
+Sheet: TypeAlias = Annotated[str | None, option("NAME", "The sheet of a workbook.")]
+
+# The decision rule.
+Priors: TypeAlias = Annotated[
+    str | None, option("PRIORS", "proportional, equal, or as pos=.07,neg=.93.")
+]
+Costs: TypeAlias = Annotated[
+    list[str] | None,
+    option("COSTS", "true:decided=cost pairs, as pos:neg=8, or a CSV file of a matrix."),
+]
+Reject: TypeAlias = Annotated[
+    float | None, option("COST", "Abstain where the least expected cost is above this.")
+]
+
+# The estimators' own parameters.
+Method: TypeAlias = Annotated[
+    str, Option("--method", metavar="METHOD", help="lda, qda, rda, mda, kda or knn.")
+]
+Classes: TypeAlias = Annotated[
+    int | None,
+    Option(
+        "--classes",
+        "--n-classes",
+        metavar="K",
+        min=1,
+        max=100_000,
+        help="lda, qda, mda: the number of classes to find.",
+    ),
+]
+Covariance: TypeAlias = Annotated[
+    str | None,
+    option("KIND", "lda, qda, mda: full, diagonal, spherical, a known variance, or a CSV matrix."),
+]
+Shrinkage: TypeAlias = Annotated[
+    str | None, option("S", "lda, qda, rda: from 0 to 1, toward the diagonal, or auto.")
+]
+Divisor: TypeAlias = Annotated[str | None, option("KIND", "lda, qda: unbiased or ml.")]
+Pooling: TypeAlias = Annotated[str | None, option("P", "rda: from 0 (qda) to 1 (lda), or auto.")]
+Components: TypeAlias = Annotated[
+    str | None,
+    option(
+        "N", "mda: Gaussians a class, as 2 or a=2,b=3, or auto.", "--components", "--n-components"
+    ),
+]
+Pooled: TypeAlias = Annotated[
+    str | None, option("WHETHER", "mda: one covariance for all components: yes, no or auto.")
+]
+UnlabeledWeight: TypeAlias = Annotated[
+    str | None, option("W", "EM: what an unlabelled row counts for, from 0 to 1, or auto.")
+]
+Starts: TypeAlias = Annotated[str | None, option("N", "EM: the number of starts, or auto.")]
+MaxIter: TypeAlias = Annotated[int | None, option("N", "EM: the most sweeps over the data.")]
+Tolerance: TypeAlias = Annotated[
+    float | None, option("T", "EM: how near the limit to stop; 0 runs every sweep.")
+]
+Bandwidth: TypeAlias = Annotated[
+    str | None, option("H", "kda: a number, scott, silverman or auto.")
+]
+Kernel: TypeAlias = Annotated[
+    str | None, option("NAME", "kda: gaussian, uniform, epanechnikov, biweight or triweight.")
+]
+Metric: TypeAlias = Annotated[
+    str | None,
+    option("NAME", "knn, kda: standardized, euclidean, mahalanobis, manhattan or cosine."),
+]
+Neighbours: TypeAlias = Annotated[
+    str | None, option("K", "knn: the number of neighbours, or auto.", "--k", "-k")
+]
+Votes: TypeAlias = Annotated[
+    str | None, option("KIND", "knn: the neighbours' votes: uniform, distance or a kernel's name.")
+]
+Seed: TypeAlias = Annotated[
+    int,
+    Option("--seed", "--random-state", metavar="N", help="Fixes folds, starts and samples."),
+]
+
+# What comes out.
+Folds: TypeAlias = Annotated[int, Option(metavar="N", min=2, help="Folds of cross-validation.")]
+ModelFile: TypeAlias = Annotated[Path | None, option("FILE", "Save the model here.")]
+Report: TypeAlias = Annotated[Path | None, option("FILE.html", "Write a report here.")]
+Json: TypeAlias = Annotated[bool, Option("--json", help="Print the results as JSON.")]
