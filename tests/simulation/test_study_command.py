@@ -166,9 +166,12 @@ def places(value, path=()):
 
 
 DOCUMENTS = [tomllib.loads(GOOD), *map(read_document, sorted(EXAMPLES.glob("*.toml")))]
-WORDS = st.sampled_from(
-    ["a", "b", "0", "1", "lda", "mda", "knn", "kda", "rda", "auto", "full", "equal", "norm", "poisson", "title", "labeled", "estimates", "name", "prior", "mean", "covariance", "distribution", "parameters", "method", "priors", "costs", "reject", "k", "bandwidth", "metric", "kernel", "weights", "n_components", "n_classes", "shrinkage", "pooled", "tol", "scale", "sklearn", "held"]
-)
+VOCABULARY = """
+    a b 0 1 lda mda knn kda rda auto full equal norm poisson title labeled estimates name prior
+    mean covariance distribution parameters method priors costs reject k bandwidth metric kernel
+    weights n_components n_classes shrinkage pooled tol scale sklearn held
+"""
+WORDS = st.sampled_from(VOCABULARY.split())
 VALUES = st.recursive(
     st.one_of(
         WORDS,
@@ -215,7 +218,7 @@ def test_any_damaged_file_is_read_or_refused_with_a_message(tmp_path_factory, da
 
 @pytest.mark.skipif(not hasattr(os, "killpg"), reason="needs process groups")
 def test_ctrl_c_ends_the_command_and_its_workers(tmp_path):
-    command = [sys.executable, "-m", "discrim", "study", "--sizes", "10", "--repeats", "30000"]
+    command = [sys.executable, "-m", "discrim", "study", "--sizes", "10", "--repeats", "10000"]
     with subprocess.Popen(
         [*command, "--plot", str(tmp_path / "a.png")],
         stdout=subprocess.PIPE,

@@ -291,6 +291,7 @@ def test_samples_follow_the_population_and_the_seed():
         (lambda: Population([stats.norm(0, -1), stats.norm()]), "out of range"),
         (lambda: Population([stats.poisson(1), stats.norm()]), "discrete"),
         (lambda: Population([stats.multivariate_normal([0, 0]), stats.norm()]), "same columns"),
+        (lambda: Population([stats.vonmises(2), stats.norm()]), "circular"),
         (lambda: Population([stats.wishart(3, np.eye(2))] * 2), "matrices"),
         (lambda: Population.from_model(svm.SVC()), "no densities"),
         (lambda: TWO.actual_error(svm.SVC()), "Fit it first"),

@@ -2,9 +2,11 @@
 
 import signal
 import sys
+import threading
 import time
 import warnings
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -49,21 +51,31 @@ def _in_workers(
 ) -> Generator[R, None, None]:
     from joblib import Parallel, delayed
 
-    # Ctrl-C reaches every process of the terminal. Only this one answers it, by ending the others.
-    results = Parallel(
-        workers,
-        backend="loky",
-        return_as="generator",
-        max_nbytes=None,
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_IGN),
-    )(delayed(work)(task) for task in tasks)
+    parallel = Parallel(workers, backend="loky", return_as="generator", max_nbytes=None)
+    with _deaf_children():
+        results = parallel(delayed(work)(task) for task in tasks)
     try:
         for result in results:  # noqa: UP028  `yield from` would close it outside the filter below.
             yield result
     finally:
         with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks it cancels.
             results.close()
+
+
+@contextmanager
+def _deaf_children() -> Iterator[None]:
+    """Processes started in this block ignore Ctrl-C, from their first instruction on.
+
+    It reaches every process of a terminal. Only this one should answer, by ending the others.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def _dask_client() -> Any:

@@ -93,7 +93,7 @@ class Mixture(Distribution):
         return self._placed(z, uniforms[:, 0])
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> Floats:
-        z = rng.standard_normal((n_rows, self.factors.shape[2]))
+        z: Floats = rng.standard_normal((n_rows, self.factors.shape[2]))
         if self.power is not None:
             z = _into_ball(z, rng.standard_gamma(self.power + 1, n_rows))
         return self._placed(z, rng.random(n_rows))
@@ -103,7 +103,7 @@ class Mixture(Distribution):
         X: Floats = self.centres.take(components, axis=0)
         for c, factor in enumerate(self.factors):
             rows = slice(None) if len(self.factors) == 1 else components == c
-            X[rows] = X[rows] + z[rows] @ factor.T
+            X[rows] += z[rows] @ factor.T
         return X
 
     @cached_property

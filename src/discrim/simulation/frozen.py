@@ -228,6 +228,8 @@ def _as_distribution(given: Any, name: Label) -> ScipyDistribution:
                 f"The distribution of class {name!r} has parameters that are out of range, or are "
                 "not single numbers. Correct them; give a list for several columns."
             )
+        if _family(column) == "vonmises":  # Its density repeats along the line, without end.
+            raise InputError(f"Class {name!r} is vonmises, which is circular. Use vonmises_line.")
     return Independent(columns)
 
 

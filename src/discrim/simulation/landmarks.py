@@ -6,8 +6,9 @@ from discrim.arrays import Floats
 from discrim.densities.base import Density
 from discrim.densities.gaussian import Gaussians
 from discrim.inference.selected import Selected
-from discrim.simulation.population import gaussian_parts
 from discrim.simulation.scores import LinearScores, Votes
+
+_BELL = np.linspace(-9, 9, 37)
 
 
 def landmarks(density: Density) -> tuple[Floats, bool]:
@@ -15,7 +16,7 @@ def landmarks(density: Density) -> tuple[Floats, bool]:
     if isinstance(density, Selected):
         return landmarks(density.inner)
     if isinstance(density, Gaussians):
-        return np.concatenate([part.grid() for part in gaussian_parts(density, np.zeros(1))]), True
+        return (density.means + np.sqrt(density.covariances[:, 0]) * _BELL).ravel(), True
     if isinstance(density, Votes):
         return density.landmarks, density.complete
     if parts := getattr(density, "parts", ()):  # scipy.stats classes, which are slow to import.
