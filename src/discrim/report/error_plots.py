@@ -111,7 +111,7 @@ def draw_calibration(errors: ErrorRate, ax: Axes, positive: Label | None = None)
         subject = name(errors.classes[code])
     middles = (np.minimum(np.floor(found.stated * 10), 9) + 0.5) / 10
     ax.bar(middles, found.share, 0.094, color=FAINT, zorder=0)
-    ax.plot(found.stated, found.observed, "o-", color=colour(0), linewidth=1, markersize=5)
+    ax.plot(found.stated, found.observed, "o", color=colour(0), markersize=5)
     note = f"{_source(errors)} On the diagonal, probabilities can be taken at face value. "
     note += "Grey bars are shares of rows, at the priors"
     if errors.n_groups is None:  # Rows of one group are not independent, as these intervals assume.

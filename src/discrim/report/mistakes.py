@@ -43,7 +43,7 @@ def mistake_blocks(errors: ErrorRate, rows: Rows, numbers: Ints | None) -> list[
         header += [str(rows.column_name(j)) for j in range(rows.shape[1])]
         cells += [[number(x, 6) for x in column] for column in rows.X[places].T.tolist()]
     which = "the" if len(listed) == len(wrong) else f"{len(listed)} of the"
-    counted = "counted from 1" if numbers is None else "numbered as in the file"
+    counted = "counted from 1" if numbers is None else "numbered as in the file, header and all"
     opening = (
         f"{errors.title}: {which} {len(wrong):,} misclassified row{'s' * (len(wrong) > 1)}, "
         f"{counted}. The most surprising come first; a wrong label often shows up here."
