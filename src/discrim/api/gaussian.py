@@ -8,6 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from discrim.api.classifier import BaseClassifier
 from discrim.api.inputs import as_labels, training_rows
+from discrim.api.lazy import lazily
 from discrim.arrays import Floats
 from discrim.densities.canonical import canonical_variates
 from discrim.densities.gaussian import Gaussians
@@ -201,11 +202,13 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DiscriminantClassif
             intercepts = intercepts - slopes @ centre + np.log(self.priors_)
         return np.diff(intercepts) if len(slopes) == 2 else intercepts
 
+    @lazily
     def decision_function(self, X: Any) -> Floats:
         """Log posteriors, (n_rows, n_classes); for two classes, the log odds of the second."""
         logs = self.predict_log_proba(X)
         return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
 
+    @lazily
     def transform(self, X: Any) -> NDArray[Any]:
         """Scores on the canonical variates, which have unit variance within classes."""
         density, counts = self._gaussians, self.fitted.counts

@@ -15,7 +15,9 @@ MAX_COLUMNS = 100_000
 _SMALLEST_SPREAD = 1e-153
 
 
-def check_values(X: Floats, columns: Sequence[str] | None, *, missing_allowed: bool) -> None:
+def check_values(
+    X: Floats, columns: Sequence[str] | None, *, missing_allowed: bool, first_row: int = 0
+) -> None:
     """Name the first cell that is infinite, or NaN where that is not allowed."""
 
     def first_bad(part: slice) -> tuple[int, int] | None:
@@ -26,7 +28,8 @@ def check_values(X: Floats, columns: Sequence[str] | None, *, missing_allowed: b
         return int(part.start + row), int(column)
 
     for row, column in filter(None, map_tasks(first_bad, chunks(len(X), chunk_rows(X.shape[1])))):
-        place = f"row {row}, column {column if columns is None else columns[column]!r}"
+        name = column if columns is None else columns[column]
+        place = f"row {first_row + row}, column {name!r}"
         if np.isnan(X[row, column]):
             raise InputError(
                 f"X has a missing value (NaN) in {place}, counting from 0. Drop such rows or fill "

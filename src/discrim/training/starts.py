@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from discrim.arrays import Floats, Ints
-from discrim.compute.partitions import bin_column, cut_at_shares, k_means, points_of_bins
+from discrim.compute.seeding import bin_column, cut_at_shares, k_means, points_of_bins
 from discrim.compute.sweep import Mixture
 from discrim.densities.covariance import correlation, inverse_roots
 from discrim.training.rows import Rows, Source
