@@ -1,0 +1,244 @@
+"""Sums of kernel terms over each class's rows, for one bandwidth or many at once.
+
+A packet of nearby queries, one to a lane, walks each class's k-d tree, nearer boxes first. A box is
+passed over where it is beyond every lane's limit. For a compact kernel that is the bandwidth, so
+nothing is lost. Gaussian terms are kept relative to that of the nearest row so far, so no tail
+underflows, and the limit is where all the rows' weight together would add under NEGLIGIBLE of the
+lightest row's term at that nearest distance.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from discrim.arrays import Floats, Ints
+from discrim.compute.jit import OutIndices, OutMatrix, OutVector, inline_step, kernel
+from discrim.compute.lanes import add_term, borrowed, load_like, put, scratch
+from discrim.compute.partition import (
+    CHILD,
+    MAX_DEPTH,
+    START,
+    STOP,
+    Partition,
+    nearby_order,
+    partition,
+)
+from discrim.compute.simd import (
+    LANES,
+    STRIP,
+    Vec,
+    absolute,
+    at_most,
+    exp,
+    fma,
+    item,
+    maximum,
+    minimum,
+    splat,
+    store,
+    total,
+    where_less,
+)
+from discrim.compute.threads import chunks, map_tasks
+from discrim.compute.votes import GAUSSIAN, TIE, UNIFORM
+
+NEGLIGIBLE = 1e-12
+LEAF_ROWS = 96
+TASK_PRODUCTS, TASK_SUMS, MOST_TASK = 1 << 26, 1 << 19, 1024
+NOTHING_NEAR = 1e300
+# Doubling the rate squares a Gaussian term, and its error; so start afresh now and then.
+_MOST_SQUARINGS = 10
+_LEAF_TERMS, _WAITING = LEAF_ROWS * STRIP, MAX_DEPTH + 1
+
+
+class Forest(NamedTuple):
+    """A tree for each class. `points`, `values` (what a row's term multiplies) and `tags` are in
+    the trees' order. The first value is the row's weight."""
+
+    parts: Partition
+    points: OutMatrix
+    values: OutMatrix
+    tags: OutVector
+    scale: OutVector
+    labels: OutIndices
+    log_span: float
+    manhattan: bool
+
+
+class _Job(NamedTuple):
+    """Queries (columns x lanes) and their sums (classes x rates x values x lanes)."""
+
+    queries: OutMatrix
+    barred: OutVector
+    rates: OutVector
+    nearest: OutMatrix
+    sums: OutVector
+    shape: int
+
+
+def build_forest(
+    points: Floats, scale: Floats, manhattan: bool, labels: Ints, values: Floats, tags: Ints
+) -> Forest:
+    present = np.bincount(labels) > 0
+    parts = partition(points, scale, LEAF_ROWS, (np.cumsum(present) - 1)[labels])
+    order, weights = parts.order, values[:, 0]
+    log_span = float(np.log(weights.sum()) - np.log(weights.min()) - np.log(NEGLIGIBLE))
+    ordered = points.take(order, axis=0), values[order], tags[order].astype(float)
+    return Forest(parts, *ordered, scale, np.flatnonzero(present), log_span, manhattan)
+
+
+def sum_kernels(
+    forest: Forest,
+    n_classes: int,
+    queries: Floats,
+    rates: Floats,
+    shape: int,
+    read: Callable[[Ints, Floats, Floats], None],
+    held_out: tuple[Ints, Ints, Floats] | None = None,
+) -> None:
+    """Hand `read` the numbers of some queries, their sums and exponents, until it has had all.
+
+    `rates` are 1 / bandwidth^2, and rise. The sums (rates x queries x classes x values) are to be
+    multiplied by the exp of the exponents (rates x queries x classes). `held_out` gives each query
+    the tag of the rows that it must not see, and a class and values that stand at distance 0.
+    """
+    n_values = forest.values.shape[1]
+    narrow = len(queries) <= LANES
+    width = LANES if narrow else STRIP
+
+    def work(numbers: Ints) -> None:
+        count = len(numbers)
+        lanes = numbers.take(np.arange(-(-count // width) * width), mode="clip")
+        sums = np.zeros((n_classes, len(rates), n_values, len(lanes)))
+        nearest, barred = np.full((n_classes, len(lanes)), NOTHING_NEAR), np.empty(0)
+        if held_out is not None:
+            tags, labels, values = (part[lanes] for part in held_out)
+            barred, lane = tags.astype(float), np.arange(len(lanes))
+            sums[labels, :, :, lane] = values[:, None]
+            nearest[labels, lane] = np.where(values[:, 0] > 0, 0.0, NOTHING_NEAR)
+        job = _Job(queries[lanes].T.copy(), barred, rates, nearest, sums.reshape(-1), shape)
+        (_sum_narrow if narrow else _sum_wide)(forest, job)
+        with np.errstate(over="ignore"):
+            exponents = (-0.5 * (shape == GAUSSIAN) * rates)[:, None, None] * nearest.T[:count]
+        read(numbers, sums.transpose(1, 3, 0, 2)[:, :count], exponents)
+
+    products = len(forest.points) * (forest.points.shape[1] + 8 + len(rates) * n_values)
+    size = min(
+        MOST_TASK, TASK_PRODUCTS // products, TASK_SUMS // (n_classes * len(rates) * n_values)
+    )
+    order = nearby_order(queries, forest.scale, STRIP)
+    map_tasks(lambda at: work(order[at]), chunks(len(order), max(1, size // STRIP) * STRIP))
+
+
+@kernel
+def _sum_wide(forest: Forest, job: _Job) -> None:
+    _walk(borrowed(forest), borrowed(job), splat(0.0, STRIP), STRIP)
+
+
+@kernel
+def _sum_narrow(forest: Forest, job: _Job) -> None:
+    _walk(borrowed(forest), borrowed(job), splat(0.0, LANES), LANES)
+
+
+@inline_step
+def _squared_gaps(forest: Forest, node: int, job: _Job, lane: int, zero: Vec) -> Vec:
+    n_columns, n_lanes = job.queries.shape
+    gaps = zero
+    for j in range(n_columns):
+        x, side = load_like(job.queries, j * n_lanes + lane, zero), node * n_columns + j
+        outside = maximum(item(forest.parts.low, side) - x, x - item(forest.parts.high, side))
+        gaps = add_term(maximum(outside, 0.0) * item(forest.scale, j), gaps, forest.manhattan)
+    return gaps * gaps if forest.manhattan else gaps
+
+
+@inline_step
+def _measure(
+    forest: Forest, start: int, size: int, job: _Job, lane: int, zero: Vec, width: int, squares: Any
+) -> Vec:
+    """Store the squared distances to a leaf's rows, and return the least."""
+    n_columns, n_lanes = job.queries.shape
+    least = zero + np.inf
+    for i in range(size):
+        square = zero
+        for j in range(n_columns):
+            x = item(forest.points, (start + i) * n_columns + j)
+            step = (load_like(job.queries, j * n_lanes + lane, zero) - x) * item(forest.scale, j)
+            square = add_term(step, square, forest.manhattan)
+        if forest.manhattan:
+            square = square * square
+        if len(job.barred):
+            apart = absolute(load_like(job.barred, lane, zero) - item(forest.tags, start + i))
+            square = where_less(apart, 0.5, np.inf, square)
+        store(squares, i * width, square)
+        least = minimum(least, square)
+    return least
+
+
+@inline_step
+def _fill_terms(
+    squares: Any, terms: Any, end: int, width: int, rate: float, shape: int, nearest: Vec
+) -> None:
+    if shape == GAUSSIAN:
+        for at in range(0, end, width):
+            store(terms, at, exp((nearest - load_like(squares, at, nearest)) * (0.5 * rate)))
+        return
+    for at in range(0, end, width):
+        # A row at the edge is inside a uniform kernel and outside the others, however it rounds.
+        room = 1.0 - load_like(squares, at, nearest) * rate
+        term = where_less(room, -2 * TIE if shape == UNIFORM else 2 * TIE, 0.0, 1.0)
+        room = maximum(room, 0.0)
+        for _ in range(shape):
+            term = term * room
+        store(terms, at, term)
+
+
+@inline_step
+def _walk(forest: Forest, job: _Job, zero: Vec, width: int) -> None:
+    nodes, rates, gaussian = forest.parts.nodes, job.rates, job.shape == GAUSSIAN
+    n_lanes, n_values = job.queries.shape[1], forest.values.shape[1]
+    span = (2 * forest.log_span if gaussian else 1 + 4 * TIE) / rates[0]
+    squares, terms = scratch(_LEAF_TERMS, np.float64), scratch(_LEAF_TERMS, np.float64)
+    waiting = scratch(_WAITING, np.int64)
+    for root in range(len(forest.labels)):
+        label = forest.labels[root]
+        for lane in range(0, n_lanes, width):
+            nearest = load_like(job.nearest, label * n_lanes + lane, zero) if gaussian else zero
+            waiting[0], top = root, 1
+            while top:
+                top -= 1
+                node = waiting[top]
+                if not at_most(_squared_gaps(forest, node, job, lane, zero), nearest + span):
+                    continue
+                if child := nodes[node, CHILD]:
+                    left = total(_squared_gaps(forest, child, job, lane, zero))
+                    left_first = left <= total(_squared_gaps(forest, child + 1, job, lane, zero))
+                    put(waiting, top, child + left_first)
+                    put(waiting, top + 1, child + 1 - left_first)
+                    top += 2
+                    continue
+
+                start, size = nodes[node, START], nodes[node, STOP] - nodes[node, START]
+                least = _measure(forest, start, size, job, lane, zero, width, squares)
+                before, nearest = nearest, minimum(nearest, least)
+                fade = zero + 1.0
+                for r in range(len(rates)):
+                    if gaussian and r % _MOST_SQUARINGS and rates[r] == 2 * rates[r - 1]:
+                        for at in range(0, size * width, width):
+                            term = load_like(terms, at, zero)
+                            term = where_less(term, 1e-150, 0.0, term)  # Denormals are slow.
+                            store(terms, at, term * term)
+                        fade = fade * fade
+                    else:
+                        _fill_terms(
+                            squares, terms, size * width, width, rates[r], job.shape, nearest
+                        )
+                        fade = exp((nearest - before) * (0.5 * rates[r]))
+                    for v in range(n_values):
+                        at = ((label * len(rates) + r) * n_values + v) * n_lanes + lane
+                        added = zero
+                        for i in range(size):
+                            value = item(forest.values, (start + i) * n_values + v)
+                            added = fma(load_like(terms, i * width, zero), value, added)
+                        store(job.sums, at, fma(load_like(job.sums, at, zero), fade, added))
+            store(job.nearest, label * n_lanes + lane, nearest)
