@@ -78,6 +78,8 @@ def fit(
     test_sheet: Annotated[
         str | None, typer.Option(metavar="NAME", help="The sheet of the --test workbook.")
     ] = None,
+    stream: o.Stream = None,
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Train a rule from all, some or no labels, and estimate its error."""
     options = dict(locals())

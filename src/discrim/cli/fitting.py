@@ -18,20 +18,22 @@ from discrim.cli.results import (
     show_blocks,
     write_page,
 )
+from discrim.cli.scheduler import cluster
+from discrim.cli.streaming import memory_budget, placed
 from discrim.cli.tables import Options, file_format, read_training
 from discrim.errors import InputError, check_choice, is_choice
 from discrim.evaluation.error_rate import METHODS, estimate_error
 from discrim.evaluation.estimate import ErrorRate
 from discrim.inference.selected import StepwiseRecipe, unwrapped
 from discrim.io.formats import open_table
-from discrim.io.loading import Loaded, load_test_rows
+from discrim.io.loading import Budget, Loaded, load_test_rows
 from discrim.report.errors import error_blocks, rates_table
 from discrim.report.layout import Block, Heading, Sentence
 from discrim.report.model import model_blocks
 from discrim.training.checks import check_training
 from discrim.training.classifier import Classifier
 from discrim.training.recipe import Recipe, recipe_type
-from discrim.training.rows import Rows
+from discrim.training.rows import UNLABELED, Source
 
 REGRESSORS = ("knn", "kda")
 FEW_ROWS_A_COLUMN = 5
@@ -41,23 +43,33 @@ _CRITERIA = ("direction", "enter", "stay")
 def run_fit(options: Options, command: str) -> None:
     method = options["method"].lower()
     _check_options(options, method)
-    loaded = read_training(options["data"], options, may_regress=method in REGRESSORS)
+    budget = memory_budget(options, method)
+    with cluster(options["scheduler"]) as client:
+        _fit(options, method, command, budget, client)
+
+
+def _fit(options: Options, method: str, command: str, budget: Budget, client: Any) -> None:
+    loaded = read_training(options["data"], options, budget, may_regress=method in REGRESSORS)
     tell(*loaded.omissions, *loaded.notes)
+    loaded = placed(loaded, client)
     said, test = [*loaded.omissions, *loaded.notes], None
     if not loaded.reading.targets:
         _check_labels(loaded, options["n_classes"])
     if options["test"] is not None:
-        new = _read_test(options, loaded)
+        new = _read_test(options, loaded, budget)
         tell(*new.omissions, *new.notes)
-        said, test = [*said, *new.omissions, *new.notes], new.rows
-    outcome = (regress if loaded.reading.targets else _classify)(options, method, loaded, test)
+        said, test = [*said, *new.omissions, *new.notes], placed(new, client)
+    if loaded.reading.targets:
+        outcome = regress(options, method, loaded, test.rows if test else None)
+    else:
+        outcome = _classify(options, method, loaded, test.source if test else None)
     page = None
     if options["report"]:
         from discrim.report.page import fit_page
 
         page = fit_page(
             outcome.model,
-            loaded.rows,
+            loaded.source,
             outcome.errors,
             left_out=said,
             command=command,
@@ -92,22 +104,23 @@ def _check_options(options: Options, method: str) -> None:
 
 def _check_labels(loaded: Loaded, n_classes: int | None) -> None:
     column = f"The column {loaded.reading.label!r}"
-    if not loaded.rows.classes and n_classes is None:
+    if not loaded.source.classes and n_classes is None:
         raise InputError(
             f"{column} holds no labels. Fill some in, or give the number of classes to find with "
             "--classes."
         )
-    check_training(loaded.rows, n_classes, column)
+    check_training(loaded.source, n_classes, column)
 
 
-def _read_test(options: Options, loaded: Loaded) -> Loaded:
+def _read_test(options: Options, loaded: Loaded, budget: Budget) -> Loaded:
     given = replace(file_format(options), sheet=options["test_sheet"])
     table = open_table(options["test"], given, loaded.reading.features)
-    return load_test_rows(table, loaded.reading, loaded.rows.classes, options["similar_labels"])
+    classes, similar = loaded.source.classes, options["similar_labels"]
+    return load_test_rows(table, loaded.reading, classes, similar, budget)
 
 
-def _classify(options: Options, method: str, loaded: Loaded, test: Rows | None) -> Outcome:
-    rows, n_classes = loaded.rows, options["n_classes"]
+def _classify(options: Options, method: str, loaded: Loaded, test: Source | None) -> Outcome:
+    rows, n_classes = loaded.source, options["n_classes"]
     kind = recipe_type(method)
     classes = rows.classes or range(n_classes)
     parameters = parse_parameters(options, classes, loaded.reading.columns)
@@ -118,7 +131,7 @@ def _classify(options: Options, method: str, loaded: Loaded, test: Rows | None) 
     # Only a model that is kept needs its typicality calibrated.
     fitted = recipe.train(rows) if options["model"] else recipe.fit(rows)
 
-    def estimate(recipe: Recipe, on: Rows, name: str, fitted: Classifier | None) -> ErrorRate:
+    def estimate(recipe: Recipe, on: Source, name: str, fitted: Classifier | None) -> ErrorRate:
         return estimate_error(
             recipe, on, name, fitted=fitted, folds=options["folds"], seed=options["seed"]
         )
@@ -134,7 +147,9 @@ def _classify(options: Options, method: str, loaded: Loaded, test: Rows | None) 
         errors["shrunk"] = replace(found, title=f"{found.title}, with --shrinkage auto")
     summary = model_summary(fitted)
     if rows.unlabeled_count and not recipe.uses_unlabeled:
-        summary["n_rows"] = len(rows.labeled())
+        summary["n_rows"] = int(
+            rows.reduce(lambda chunk: (chunk.labels != UNLABELED).sum(), np.add)
+        )
     steps = recipe.select(rows).blocks() if isinstance(recipe, StepwiseRecipe) else []
     return Outcome(
         fitted, errors, steps + model_blocks(fitted) + _error_blocks(errors, rows), summary
@@ -146,7 +161,7 @@ def _with_selection(recipe: Recipe, options: Options) -> Recipe:
     return StepwiseRecipe.around(recipe, **criteria) if options["stepwise"] else recipe
 
 
-def _short_of_rows(rule: Classifier, rows: Rows) -> bool:
+def _short_of_rows(rule: Classifier, rows: Source) -> bool:
     """Whether a full covariance was estimated, unshrunk, from few rows a column."""
     recipe: Any = rule.recipe
     if recipe.method not in ("lda", "qda") or not rows.classes:
@@ -157,7 +172,7 @@ def _short_of_rows(rule: Classifier, rows: Rows) -> bool:
     return plain and few and is_choice(recipe.covariance, "full")
 
 
-def _error_blocks(errors: Mapping[str, ErrorRate], rows: Rows) -> list[Block]:
+def _error_blocks(errors: Mapping[str, ErrorRate], rows: Source) -> list[Block]:
     blocks: list[Block] = []
     for name in ("loo", "test"):
         blocks += error_blocks(errors[name]) if name in errors else []

@@ -139,3 +139,16 @@ Folds: TypeAlias = Annotated[int, Option(metavar="N", min=2, help="Folds of cros
 ModelFile: TypeAlias = Annotated[Path | None, option("FILE", "Save the model here.")]
 Report: TypeAlias = Annotated[Path | None, option("FILE.html", "Write a report here.")]
 Json: TypeAlias = Annotated[bool, Option("--json", help="Print the results as JSON.")]
+
+# Large data.
+Stream: TypeAlias = Annotated[
+    bool | None,
+    Option(
+        "--stream/--no-stream",
+        help="Keep the rows on disk, or in memory. Default: on disk if they are many.",
+        show_default=False,
+    ),
+]
+Scheduler: TypeAlias = Annotated[
+    str | None, option("ADDRESS", "Work on the Dask cluster at this address; local starts one.")
+]

@@ -44,6 +44,7 @@ def predict(
     encoding: o.Encoding = None,
     header_row: o.HeaderRow = None,
     sheet: o.Sheet = None,
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Write every row of DATA with a saved model's decision and probabilities."""
     options = dict(locals())

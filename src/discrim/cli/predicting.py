@@ -4,6 +4,7 @@ The table is read twice, batch by batch. The first pass checks every cell and ga
 that a mistake in the last row is found before the first is written. The second pass writes.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,9 +16,12 @@ import polars as pl
 from discrim.arrays import Bools, Floats, Ints
 from discrim.cli.answers import NOTE, Answerer, ClassAnswerer, RegressionAnswerer
 from discrim.cli.console import tell
+from discrim.cli.progress import counting_rows
 from discrim.cli.recipes import given_parameters, parse_parameters
 from discrim.cli.results import echo_costs
+from discrim.cli.scheduler import cluster
 from discrim.cli.tables import Options, file_format, missing_marks
+from discrim.compute.cluster import map_on_cluster
 from discrim.errors import InputError, check_number, listed
 from discrim.inference.selected import Selected, unwrapped
 from discrim.io.formats import open_table
@@ -26,7 +30,7 @@ from discrim.io.output import Destination
 from discrim.io.ranges import RangeWatch
 from discrim.io.reading import EVERY_COLUMN, Reader, Reading
 from discrim.io.roles import judge_columns, split_names
-from discrim.io.table import Batch, Table, name_key
+from discrim.io.table import Batch, Table, batch_rows, name_key
 from discrim.training.classifier import Classifier
 
 
@@ -58,6 +62,11 @@ class Census:
 
 
 def run_predict(options: Options) -> None:
+    with cluster(options["scheduler"]) as client:
+        _predict(options, client)
+
+
+def _predict(options: Options, client: Any) -> None:
     destination = Destination.named(options["output"], as_json=options["as_json"])
     if options["atypical"] is not None:
         check_number("--atypical", options["atypical"], 0, 1)
@@ -81,9 +90,9 @@ def run_predict(options: Options) -> None:
     unanswered = []
 
     def frames() -> Iterator[pl.DataFrame]:
-        for batch in _every_row(queries.reader, census):
-            X = queries.measurements(batch)
-            answers = answerer.answer(X, queries.reader.gaps(batch, X, queries.features))
+        progress, done = counting_rows("Predicting", census.n_rows), 0
+        for batch, answers in _answered(queries, answerer, census, client):
+            progress(done := done + len(batch))
             unanswered.append(answers[added[0]].null_count())
             labelled = [
                 table.text(batch, c).alias(c) for c in table.value_labels if c not in measured
@@ -99,6 +108,29 @@ def run_predict(options: Options) -> None:
             f"{NOTE!r} says why."
         )
     tell(*warnings)
+
+
+def _answered(
+    queries: Queries, answerer: Answerer, census: Census, client: Any
+) -> Iterator[tuple[Batch, pl.DataFrame]]:
+    """Each batch with its answers. Only the measurements go to a cluster."""
+    waiting: deque[Batch] = deque()
+
+    def questions() -> Iterator[tuple[Floats, pl.Series]]:
+        size = batch_rows(len(queries.features) + len(answerer.columns))
+        for whole in _every_row(queries.reader, census):
+            for start in range(0, max(len(whole), 1), size):  # Answers may be wider than the table.
+                batch = Batch(whole.cells.slice(start, size), whole.numbers[start : start + size])
+                waiting.append(batch)
+                X = queries.measurements(batch)
+                yield X, queries.reader.gaps(batch, X, queries.features)
+
+    def answer(question: tuple[Floats, pl.Series]) -> pl.DataFrame:
+        return answerer.answer(*question)
+
+    asked = questions()
+    for answers in map(answer, asked) if client is None else map_on_cluster(client, answer, asked):
+        yield waiting.popleft(), answers
 
 
 def _reading_for(saved: SavedModel, table: Table, options: Options) -> Reading:
@@ -163,6 +195,7 @@ def _take_census(queries: Queries, answerer: Answerer) -> Census:
     features = queries.features
     numeric = [name not in reader.reading.levels for name in features]
     watch, empty = RangeWatch(answerer.model.survey, features, numeric), []
+    progress = counting_rows("Checking")
     for batch in table.batches(reader.numeric_columns):
         filled = batch.filled()
         empty.append(batch.numbers[~filled])
@@ -170,6 +203,7 @@ def _take_census(queries: Queries, answerer: Answerer) -> Census:
         X = queries.measurements(batch)
         watch.add(X)
         census.n_rows += len(batch)
+        progress(census.n_rows)
         census.last = int(batch.numbers[-1]) if len(batch) else census.last
         census.any_incomplete |= not answerer.plain(X)
     if empty:

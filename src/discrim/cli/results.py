@@ -32,10 +32,10 @@ def show_blocks(blocks: Iterable[Block]) -> None:
 
 
 def data_summary(loaded: Loaded) -> dict[str, Any]:
-    rows = loaded.rows
+    rows = loaded.source
     return {
-        "n_rows": len(rows),
-        "total_weight": len(rows) if rows.weights is None else rows.weights.sum(),
+        "n_rows": rows.shape[0],
+        "total_weight": rows.label_counts.sum() if loaded.reading.weight else rows.shape[0],
         "n_incomplete": loaded.n_incomplete,
         "features": rows.columns,
         "columns_left_out": loaded.left_out,

@@ -1,8 +1,5 @@
 """`discrim study`: how error falls with the sample, on a known population."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +7,8 @@ import typer
 
 from discrim.cli import options as o
 from discrim.cli.console import check_outputs, command_line, show_json, tell
+from discrim.cli.progress import progress_display
+from discrim.cli.scheduler import cluster
 from discrim.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,6 +41,7 @@ def study(
     table: Annotated[Path | None, o.option("FILE", "Write the table here (.csv, .xlsx).")] = None,
     report: o.Report = None,
     as_json: o.Json = False,
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Simulate how far a rule's error lies above the optimal, with all, some or no labels."""
     from discrim.report import style
@@ -64,7 +64,7 @@ def study(
     document = BUILT_IN if file is None else read_document(file)
     design = study_from(document | {k: v for k, v in given.items() if v is not None}, _foreign)
     tell(*design.cautions)
-    with progress_display("Simulating") as progress:
+    with cluster(scheduler), progress_display("Simulating") as progress:
         result = design.run(progress)
 
     if table is not None:
@@ -95,25 +95,3 @@ def _foreign(name: str, parameters: dict[str, Any], population: "KnownPopulation
     from discrim.api.foreign_rules import named_learner
 
     return named_learner(name, parameters, population)
-
-
-@contextmanager
-def progress_display(action: str) -> Iterator[Callable[[int, int], object]]:
-    """Show (samples done, total) on standard error: a bar on a terminal, a few lines in a log."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import Progress
-
-        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task(action, total=None)
-            yield lambda done, total: bar.update(task, completed=done, total=total)
-        return
-    fifths_shown = 0
-
-    def log(done: int, total: int) -> None:
-        nonlocal fifths_shown
-        if 5 * done // total > fifths_shown:
-            fifths_shown = 5 * done // total
-            tell(f"{action}: {done:,} of {total:,} samples.")
-
-    yield log

@@ -8,7 +8,7 @@ from discrim.cli.console import tell
 from discrim.cli.values import parse_missing
 from discrim.errors import InputError, listed
 from discrim.io.formats import open_table
-from discrim.io.loading import Loaded, head_labels, load_rows
+from discrim.io.loading import UNLIMITED, Budget, Loaded, head_labels, load_rows
 from discrim.io.names import as_number
 from discrim.io.reading import Reading
 from discrim.io.roles import Request, likely_labels, plan_reading, split_names
@@ -47,7 +47,9 @@ def missing_marks(options: Options, table: Table) -> dict[str, list[str]]:
     return parse_missing(options["missing"] or (), lambda names: split_names([names], table))
 
 
-def read_training(data: str, options: Options, *, may_regress: bool = False) -> Loaded:
+def read_training(
+    data: str, options: Options, budget: Budget = UNLIMITED, *, may_regress: bool = False
+) -> Loaded:
     """The rows to train on. If `may_regress`, a label column of measurements becomes a target."""
     label, targets = options["label"], options.get("target") or ()
     expected = [label] if label else ",".join(targets or options["features"] or ()).split(",")
@@ -78,7 +80,7 @@ def read_training(data: str, options: Options, *, may_regress: bool = False) -> 
 
     def load(reading: Reading) -> Loaded:
         judged = None if request.features else left_out
-        return load_rows(table, reading, judged, request.similar_labels)
+        return load_rows(table, reading, judged, request.similar_labels, budget)
 
     if reading.label is None:
         return load(reading)
@@ -93,7 +95,7 @@ def read_training(data: str, options: Options, *, may_regress: bool = False) -> 
         marks = [*reading.missing.get(reading.label, ()), *filter(None, [reading.unlabeled])]
         missing = {**reading.missing, reading.label: marks}
         return load(replace(reading, label=None, targets=[reading.label], missing=missing))
-    classes = [str(name) for name in loaded.rows.classes]
+    classes = [str(name) for name in loaded.source.classes]
     if may_regress and len(classes) > _FEW_VALUES and None not in map(as_number, classes):
         tell(
             f"The {len(classes):,} numbers in {reading.label!r} are taken as classes. To predict "
@@ -121,7 +123,7 @@ def _refuse_fractions(labels: list[str], column: str) -> None:
 
 
 def _refuse_many_values(loaded: Loaded) -> None:
-    rows, column = loaded.rows, str(loaded.reading.label)
+    rows, column = loaded.source, str(loaded.reading.label)
     try:
         check_classes(rows.classes, float(rows.counts.sum()), f"The column {column!r}")
     except InputError:

@@ -122,11 +122,11 @@ class ParquetTable(Table):
             return Batch.starting_at(1, self._scan.head(HEAD_ROWS).collect())
 
     def batches(self, numeric: Collection[str] = ()) -> Iterator[Batch]:
-        number = 1
+        # Slices, since `collect_batches` reads ahead by several row groups for each core.
+        size = batch_rows(len(self.columns))
         with self._reading():
-            for cells in self._scan.collect_batches(chunk_size=batch_rows(len(self.columns))):
-                yield Batch.starting_at(number, cells)
-                number += len(cells)
+            for start in range(0, self._scan.select(pl.len()).collect().item(), size):
+                yield Batch.starting_at(start + 1, self._scan.slice(start, size).collect())
 
 
 def _read_workbook(path: Path, name: str, given: Format, expected: Sequence[str]) -> Table:

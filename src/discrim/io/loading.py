@@ -1,36 +1,61 @@
-"""A whole table as `Rows` in memory, with an account of what was left out."""
+"""A whole table as rows to train on, with an account of what was left out.
 
+The table is read once, batch by batch, and every check keeps a bounded summary. So a table that
+is too large for memory goes through the same steps, and differs only in where its rows end up.
+"""
+
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 
 import numpy as np
 
 from discrim.arrays import Bools, Floats, Ints, Label
 from discrim.errors import InputError, listed
-from discrim.io.identifiers import all_whole, identifier_evidence
 from discrim.io.names import lookalikes, natural_order, refuse_lookalikes
 from discrim.io.reading import Reader, Reading
-from discrim.io.suspicions import Repeats, is_total_row, order_cautions
-from discrim.io.table import Table
-from discrim.training.labels import recode
-from discrim.training.rows import UNLABELED, Rows
+from discrim.io.spool import Spool, Spooled
+from discrim.io.suspicions import Repeats, Sketch, Totals
+from discrim.io.table import Batch, Table
+from discrim.training.labels import MAX_CLASSES, recode
+from discrim.training.rows import UNLABELED, Rows, Source
+from discrim.training.sampling import concatenate
 
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
-    """`numbers` are the rows' own in the file. `omissions` and `notes` are sentences.
+    """`numbers` are the rows' own in the file, if they are in memory.
 
-    `left_out` gives the reason for each column that was left out unasked.
+    `left_out` gives the reason for each column that was left out unasked. `omissions` and `notes`
+    are sentences.
     """
 
-    rows: Rows
-    numbers: Ints
+    source: Source
+    numbers: Ints | None
     reading: Reading
     left_out: dict[str, str]
     n_incomplete: int
     omissions: tuple[str, ...]
     notes: tuple[str, ...]
+
+    @property
+    def rows(self) -> Rows:
+        """For a caller that set no limit on memory."""
+        assert isinstance(self.source, Rows)
+        return self.source
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Rows beyond `room` bytes go to disk. `progress` is told the number read so far."""
+
+    room: float = math.inf
+    progress: Callable[[int], object] = lambda _: None
+
+
+UNLIMITED = Budget()
 
 
 class Vocabulary:
@@ -38,16 +63,22 @@ class Vocabulary:
 
     def __init__(self) -> None:
         self._codes: dict[str | None, int] = {None: 0}
-        self._parts: list[Ints] = []
+        self._counts = np.zeros(1, np.int64)
 
-    def add(self, codes: Ints, values: Sequence[str | None]) -> None:
+    def __len__(self) -> int:
+        return len(self._codes) - 1
+
+    def add(self, codes: Ints, values: Sequence[str | None]) -> Ints:
+        """Provisional codes for these indices into `values`. 0 is for a missing name."""
         known = [self._codes.setdefault(value, len(self._codes)) for value in values]
-        self._parts.append(np.array(known, np.int32).take(codes))
+        codes = np.array(known, np.int32).take(codes)
+        before, self._counts = self._counts, np.bincount(codes, minlength=len(self._codes))
+        self._counts[: len(before)] += before
+        return codes
 
-    def finish(self, kept: Bools, column: str, similar: str) -> tuple[Ints, tuple[str, ...]]:
-        """The kept rows' indices into the names that they hold, or UNLABELED, and those names."""
-        codes = np.concatenate(self._parts)[kept]
-        counts = np.bincount(codes, minlength=len(self._codes))
+    def finish(self, column: str, similar: str) -> tuple[Ints, tuple[str, ...]]:
+        """Each provisional code's index into the names that rows hold, or UNLABELED; and those."""
+        counts = self._counts
         spelling = {name: name for name, code in self._codes.items() if name and counts[code]}
         if similar == "refuse":
             refuse_lookalikes(sorted(spelling), column, "--similar-labels merge or keep")
@@ -58,148 +89,187 @@ class Vocabulary:
         final = [
             position[spelling[name]] if name in spelling else UNLABELED for name in self._codes
         ]
-        return np.array(final, np.int32).take(codes), tuple(names)
+        return np.array(final, np.int32), tuple(names)
+
+
+class Sieve:
+    """Keeps, batch by batch, the rows that have every measurement and a positive weight."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader, self.reading, self.table = reader, reader.reading, reader.table
+        self.labels, self.groups = Vocabulary(), Vocabulary()
+        self.n_rows = self.n_incomplete = self.n_weightless = 0
+        self._lost = Counter[str]()
+
+    def sift(self, batch: Batch, X: Floats) -> tuple[Rows, Ints]:
+        """Rows whose labels and groups have provisional codes, and their numbers."""
+        reader, reading = self.reader, self.reading
+        numeric = filter(None, [reading.weight, *reading.targets])
+        others = {name: reader.numbers(batch, name) for name in numeric}
+        first = {name: X[:, span.start] for name, span in reading.spans.items()}
+        kept = self._complete(first | others, len(X))
+        weights = None if reading.weight is None else others[reading.weight]
+        if weights is not None:
+            self._refuse_negative(weights, kept, batch)
+            self.n_weightless += int((kept & (weights == 0)).sum())
+            kept &= weights > 0
+        at = slice(None) if kept.all() else kept
+
+        def coded(vocabulary: Vocabulary, name: str) -> Ints:
+            codes, values = reader.categories(batch, name)
+            return vocabulary.add(codes[at], values)
+
+        numbers, targets = batch.numbers[at], [others[name][at] for name in reading.targets]
+        labels = np.zeros(len(numbers), np.int32)
+        labels = labels if reading.label is None else coded(self.labels, reading.label)
+        groups = None if reading.group is None else coded(self.groups, reading.group)
+        for index in np.flatnonzero(groups == 0)[:1]:
+            raise InputError(
+                f"{self.table.place(numbers[index], str(reading.group))}: the group is missing. "
+                "Give every row one."
+            )
+        weights = None if weights is None else weights[at]
+        outputs = np.column_stack(targets) if targets else None
+        return Rows(X[at], labels, (), weights, groups, None, outputs), numbers
+
+    def _complete(self, columns: dict[str, Floats], n_rows: int) -> Bools:
+        complete = np.ones(n_rows, bool)
+        for name, values in columns.items():
+            lacking = np.isnan(values)
+            self._lost[name] += (count := int(np.count_nonzero(lacking)))
+            if count:
+                complete &= ~lacking
+        self.n_rows += n_rows
+        self.n_incomplete += n_rows - int(np.count_nonzero(complete))
+        return complete
+
+    def _refuse_negative(self, weights: Floats, kept: Bools, batch: Batch) -> None:
+        for index in np.flatnonzero(kept & (weights < 0))[:1]:
+            raise InputError(
+                f"{self.table.place(batch.numbers[index], str(self.reading.weight))}: the weight "
+                f"is {weights[index]:g}. Weights are frequencies: give numbers that are not "
+                "negative."
+            )
+
+    def omissions(self) -> list[str]:
+        """Sentences on the rows that were left out. It is an error if all were."""
+        name, n_lost, said = self.table.name, self.n_incomplete, []
+        if not self.n_rows:
+            raise InputError(f"{name} has column names but no rows. Give a table with data.")
+        worst = ", ".join(f"{column!r} ({n:,})" for column, n in (+self._lost).most_common(5))
+        if n_lost == self.n_rows:
+            raise InputError(
+                f"Every row of {name} lacks a measurement. Most are missing in {worst}: fill "
+                "those columns in, or leave them out with --exclude."
+            )
+        if n_lost + self.n_weightless == self.n_rows:
+            raise InputError(
+                f"Every weight in {self.reading.weight!r} is zero. Give some rows a positive "
+                "weight."
+            )
+        if n_lost:
+            said.append(
+                f"{n_lost:,} of the {self.n_rows:,} rows of {name} "
+                f"{'was' if n_lost == 1 else 'were'} left out for missing measurements. The "
+                f"columns that cost the most rows: {worst}."
+            )
+        if self.n_weightless:
+            said.append(f"Rows with a weight of 0 were left out ({self.n_weightless:,}).")
+        return said
 
 
 def load_rows(
-    table: Table, reading: Reading, left_out: dict[str, str] | None = None, similar: str = "refuse"
+    table: Table,
+    reading: Reading,
+    left_out: dict[str, str] | None = None,
+    similar: str = "refuse",
+    budget: Budget = UNLIMITED,
 ) -> Loaded:
     """The rows that have every measurement and a positive weight.
 
     `left_out` is what was judged from the first rows, or None if the user chose the features; it is
     checked against the whole. `similar` says what becomes of labels that are spelled nearly alike.
+    Rows with groups or targets stay in memory, whatever the `budget`.
     """
     reader = Reader(reading, table)
-    named = {name: Vocabulary() for name in (reading.label, reading.group) if name is not None}
-    numeric: dict[str, list[Floats]] = {
-        n: [] for n in filter(None, [reading.weight, *reading.targets])
-    }
-    repeats, parts, numbering = Repeats(reader, left_out or {}), [], []
-    for batch in filter(len, reader.batches()):
-        parts.append(reader.measurements(batch))
-        numbering.append(batch.numbers)
-        for name, vocabulary in named.items():
-            vocabulary.add(*reader.categories(batch, name))
-        for name, values in numeric.items():
-            values.append(reader.numbers(batch, name))
+    sieve, repeats = Sieve(reader), Repeats(reader, left_out or {})
+    totals, sketch = Totals(len(reading.columns)), Sketch(reading)
+    spool = Spool(math.inf if reading.group or reading.targets else budget.room)
+    numbering, omissions = [], []
+    for batch, following in pairwise(chain(filter(len, reader.batches()), [None])):
+        assert batch is not None
+        X = reader.measurements(batch)
         repeats.add(batch)
-        last = batch
-    if not parts:
-        raise InputError(f"{table.name} has column names but no rows. Give a table with data.")
-    X, numbers = np.concatenate(parts), np.concatenate(numbering)
-    del parts
-    others = {name: np.concatenate(values) for name, values in numeric.items()}
+        if following is not None:
+            totals.add(X)
+        elif totals.ends_in_total(batch, X):
+            number = batch.numbers[-1]
+            omissions.append(f"Row {number} of {table.name} was left out as a row of totals.")
+            batch, X = batch.keep(batch.numbers != number), X[:-1]
+        sketch.add(X)
+        rows, numbers = sieve.sift(batch, X)
+        if len(rows):
+            spool.append(rows)
+        if spool.on_disk:
+            _refuse_endless_labels(sieve)
+        else:
+            numbering.append(numbers)
+        budget.progress(sieve.n_rows)
+    omissions += sieve.omissions()
 
-    kept, omissions = np.ones(len(X), bool), []
-    if is_total_row(last, X):
-        kept[-1] = False
-        omissions.append(f"Row {numbers[-1]} of {table.name} was left out as a row of totals.")
-    body = X[: len(X) - len(omissions)]
-    if left_out is not None and (late := _late_identifiers(body, reading)):
-        X = np.delete(X, [reading.spans[name].start for name in late], axis=1)
-        reading = replace(reading, features=[n for n in reading.features if n not in late])
-        left_out, body = left_out | late, X[: len(body)]
-    cautions = order_cautions(body, reading, chosen=left_out is None) + repeats.cautions()
-
-    first = {name: X[:, span.start] for name, span in reading.spans.items()}
-    n_incomplete, said = _drop_incomplete(kept, first | others, table)
-    omissions += said
-    weights = None
-    if reading.weight is not None:
-        weights = _checked_weights(others[reading.weight], kept, numbers, reader)
-        if n_zero := int((kept & (weights == 0)).sum()):
-            omissions.append(f"Rows with a weight of 0 were left out ({n_zero:,}).")
-        kept &= weights > 0
-    if not kept.all():
-        X, numbers = X[kept], numbers[kept]
-
-    coded = {name: vocabulary.finish(kept, name, similar) for name, vocabulary in named.items()}
-    labels, classes = coded.get(
-        reading.label or "", (np.full(len(X), 0 if reading.targets else UNLABELED, np.int32), ())
+    cautions, late = sketch.findings(spool, sieve.n_rows, chosen=left_out is None)
+    dropped = tuple(reading.spans[name].start for name in late)
+    reading = replace(reading, features=[name for name in reading.features if name not in late])
+    labels, classes = sieve.labels.finish(str(reading.label), similar)
+    labels = np.zeros_like(labels) if reading.targets else labels
+    spooled = Spooled(spool, labels, classes, reading.columns, dropped)
+    source: Source = spooled
+    if not spool.on_disk:
+        source = rows = concatenate(tuple(read() for read in spooled.readers))
+        if rows.groups is not None:
+            groups, _ = sieve.groups.finish(str(reading.group), similar)
+            source = replace(rows, groups=groups.take(rows.groups))
+    left_out = (left_out or {}) | late
+    return Loaded(
+        source,
+        None if spool.on_disk else np.concatenate(numbering),
+        reading,
+        left_out,
+        sieve.n_incomplete,
+        (*_column_omissions(table, reader, left_out), *omissions),
+        (*table.notes, *cautions, *repeats.cautions()),
     )
-    groups = None if reading.group is None else coded[reading.group][0]
-    for index in np.flatnonzero(groups == UNLABELED)[:1]:
+
+
+def _refuse_endless_labels(sieve: Sieve) -> None:
+    """Before their names fill the memory."""
+    if len(sieve.labels) > 100 * MAX_CLASSES:
         raise InputError(
-            f"{table.place(numbers[index], str(reading.group))}: the group is missing. Give every "
-            "row one."
+            f"The column {sieve.reading.label!r} has {len(sieve.labels):,} distinct values in its "
+            f"first {sieve.n_rows:,} rows, and the limit is {MAX_CLASSES:,} classes. Name the "
+            "column of classes with --label."
         )
-    targets = [others[name][kept] for name in reading.targets]
-    rows = Rows(
-        X,
-        labels,
-        classes,
-        None if weights is None else weights[kept],
-        groups,
-        reading.columns,
-        np.column_stack(targets) if targets else None,
-    )
-    notes = (*table.notes, *cautions)
-    omissions = [*_column_omissions(table, reader, left_out or {}), *omissions]
-    return Loaded(rows, numbers, reading, left_out or {}, n_incomplete, tuple(omissions), notes)
 
 
 def load_test_rows(
-    table: Table, reading: Reading, classes: Sequence[Label], similar: str = "refuse"
+    table: Table,
+    reading: Reading,
+    classes: Sequence[Label],
+    similar: str = "refuse",
+    budget: Budget = UNLIMITED,
 ) -> Loaded:
     """Rows to judge a fitted model by. Their weights and groups are used if they have them."""
     group, weight = (n if n and table.has(n) else None for n in (reading.group, reading.weight))
-    loaded = load_rows(table, replace(reading, group=group, weight=weight), None, similar)
-    rows, names = loaded.rows, [str(name) for name in classes]
+    loaded = load_rows(table, replace(reading, group=group, weight=weight), None, similar, budget)
+    rows, names = loaded.source, [str(name) for name in classes]
+    assert isinstance(rows, Rows | Spooled)
     if not reading.label:
         return loaded
     spelling: dict[str, str] = {}
     for alike in lookalikes({*names, *map(str, rows.classes)}) if similar == "merge" else ():
         spelling |= {name: known for name in alike for known in alike if known in names}
     labels = recode(rows.labels, [spelling.get(str(c), c) for c in rows.classes], names)
-    return replace(loaded, rows=replace(rows, labels=labels, classes=tuple(classes)))
-
-
-def _late_identifiers(X: Floats, reading: Reading) -> dict[str, str]:
-    """Identifiers that only the whole column shows, such as row numbers after a shuffle."""
-    found = {}
-    for name, span in reading.spans.items():
-        top = X[:200, span.start]
-        suspect = all_whole(top) and 4 * len(np.unique(top)) > 3 * len(top)
-        if suspect and (reason := identifier_evidence(name, X[:, span.start])):
-            found[name] = reason
-    return found if len(found) < len(reading.features) else {}
-
-
-def _drop_incomplete(
-    kept: Bools, columns: dict[str, Floats], table: Table
-) -> tuple[int, list[str]]:
-    """Clear `kept` for the rows that lack a value. Returns how many, and a sentence on them."""
-    lost, incomplete = Counter[str](), np.zeros(len(kept), bool)
-    for name, values in columns.items():
-        if (lacking := np.isnan(values)).any():
-            lost[name] = int((lacking & kept).sum())
-            incomplete |= lacking
-    n_lost, n_rows = int((incomplete & kept).sum()), int(kept.sum())
-    kept &= ~incomplete
-    if not n_lost:
-        return 0, []
-    worst = ", ".join(f"{name!r} ({count:,})" for name, count in (+lost).most_common(5))
-    if n_lost == n_rows:
-        raise InputError(
-            f"Every row of {table.name} lacks a measurement. Most are missing in {worst}: fill "
-            "those columns in, or leave them out with --exclude."
-        )
-    return n_lost, [
-        f"{n_lost:,} of the {n_rows:,} rows of {table.name} {'was' if n_lost == 1 else 'were'} "
-        f"left out for missing measurements. The columns that cost the most rows: {worst}."
-    ]
-
-
-def _checked_weights(weights: Floats, kept: Bools, numbers: Ints, reader: Reader) -> Floats:
-    column = str(reader.reading.weight)
-    for index in np.flatnonzero(kept & (weights < 0))[:1]:
-        raise InputError(
-            f"{reader.table.place(numbers[index], column)}: the weight is {weights[index]:g}. "
-            "Weights are frequencies: give numbers that are not negative."
-        )
-    if not weights[kept].any():
-        raise InputError(f"Every weight in {column!r} is zero. Give some rows a positive weight.")
-    return weights
+    return replace(loaded, source=replace(rows, labels=labels, classes=tuple(classes)))
 
 
 def _column_omissions(table: Table, reader: Reader, left_out: dict[str, str]) -> list[str]:
