@@ -19,6 +19,7 @@ from discrim.api.foreign import (
 )
 from discrim.api.inputs import as_groups, as_labels, as_matrix, as_weights, training_rows
 from discrim.api.presets import estimator_type
+from discrim.arrays import Ints
 from discrim.errors import InputError, listed
 from discrim.evaluation.compare import Comparison, compare_rules, default_rules
 from discrim.evaluation.error_rate import (
@@ -85,9 +86,10 @@ def error_rate(
 
         rows = model.rows(model.queries(X) if as_it_stands else X, y, sample_weight, groups)
         regressor = model.fitted if as_it_stands else None
-        return estimate_regression_error(
+        errors = estimate_regression_error(
             model.recipe(), rows, method, fitted=regressor, folds=folds, seed=random_state
         )
+        return replace(errors, index=_places(errors.index, sample_weight))
 
     own = isinstance(model, BaseClassifier)
     if own:
@@ -220,11 +222,15 @@ def _fit(recipe: Recipe, rows: Rows, earlier: Classifier | None, method: str) ->
 
 def _for_user(result: ErrorRate, recipe: Recipe, sample_weight: Any) -> ErrorRate:
     """With rows of weight 0 counted in `index`, and no posteriors where a model gave none."""
-    if result.index is not None and sample_weight is not None:
-        result = replace(result, index=np.flatnonzero(np.asarray(sample_weight))[result.index])
+    if result.index is not None:
+        result = replace(result, index=_places(result.index, sample_weight))
     if type(recipe) is ForeignRecipe and not recipe.weighs:
         result = replace(result, posteriors=None)
     return result
+
+
+def _places(index: Ints, sample_weight: Any) -> Ints:
+    return index if sample_weight is None else np.flatnonzero(np.asarray(sample_weight))[index]
 
 
 def _named(models: Any) -> dict[str, Any]:

@@ -126,7 +126,7 @@ class ForeignRecipe(Recipe):
     def train(self, rows: Source) -> Classifier:
         return self.fit(rows)
 
-    def calibrate(self, classifier: Classifier, rows: Source) -> Calibration:
+    def calibrate(self, classifier: Classifier, rows: Source | None) -> Calibration:
         raise NotImplementedError("Only discrim's own classifiers have a typicality.")
 
     def for_folds(self, classifier: Classifier) -> Self:

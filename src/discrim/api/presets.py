@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from discrim.errors import check_choice
+from discrim.training.classifier import Classifier
 from discrim.training.recipe import METHODS
 
 
@@ -15,15 +16,21 @@ def estimator_type(method: str) -> Any:
 
 def estimator_of(fitted: Any, unlabeled: Any = None) -> Any:
     """The fitted estimator of a classifier or regressor, with its recipe's parameters."""
-    recipe = fitted.recipe
+    recipe: Any = fitted.recipe
+    if not isinstance(fitted, Classifier):
+        from discrim.api.neighbours import KernelRegressor, KNNRegressor
+
+        kind = KNNRegressor if recipe.method == "knn" else KernelRegressor
+        return _unfitted(kind, recipe, None).adopt(fitted)
     if recipe.method == "stepwise":
         from discrim.api.inference import Stepwise
 
-        return Stepwise.around(_unfitted(recipe.inner, unlabeled), fitted)
-    return _unfitted(recipe, unlabeled).adopt(fitted)
+        base = recipe.inner
+        return Stepwise.around(_unfitted(estimator_type(base.method), base, unlabeled), fitted)
+    return _unfitted(estimator_type(recipe.method), recipe, unlabeled).adopt(fitted)
 
 
-def _unfitted(recipe: Any, unlabeled: Any) -> Any:
-    estimator = estimator_type(recipe.method)()
+def _unfitted(kind: Any, recipe: Any, unlabeled: Any) -> Any:
+    estimator = kind()
     given = vars(recipe) | {"unlabeled": unlabeled}
     return estimator.set_params(**{name: given[name] for name in estimator.get_params()})

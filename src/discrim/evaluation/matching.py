@@ -107,7 +107,7 @@ class UnlabeledRecipe(Recipe):
         found = fit_again(self.model.recipe, self.model.tuned_by, without_labels(rows))
         return match_classes(found, rows)
 
-    def calibrate(self, classifier: Classifier, rows: Source) -> Calibration:
+    def calibrate(self, classifier: Classifier, rows: Source | None) -> Calibration:
         raise NotImplementedError("A model with matched classes is only for judging.")
 
     def for_folds(self, classifier: Classifier) -> Self:

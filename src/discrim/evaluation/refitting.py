@@ -105,13 +105,13 @@ def leave_one_out(refitter: Refitter, rows: Rows, most_refits: int) -> Verdicts 
     refits = np.ceil(rows.frequencies[units]).sum() if rows.groups is None else len(units)
     if refits > most_refits:
         return None
-    refitted = joined(refitter.judge_folds(_single_folds(rows, units)))
+    refitted = joined(refitter.judge_folds(single_folds(rows, units)))
     places = index.searchsorted(refitted.index)
     posteriors[places], verdicts.decided[places] = refitted.posteriors, refitted.decided
     return verdicts
 
 
-def _single_folds(rows: Rows, units: Ints) -> Iterator[Fold]:
+def single_folds(rows: Rows, units: Ints) -> Iterator[Fold]:
     """For each row a fold that holds out one copy of it, or for each group all of its rows."""
     for unit in units:
         if rows.groups is None:

@@ -17,7 +17,7 @@ from discrim.arrays import Floats, Ints
 from discrim.errors import InputError, check_choice
 from discrim.evaluation.cautions import duplicated_rows
 from discrim.evaluation.error_rate import NOT_FITTED, check_request
-from discrim.evaluation.refitting import _single_folds
+from discrim.evaluation.refitting import single_folds
 from discrim.evaluation.work import REFIT_BUDGET, fit_work
 from discrim.result import Result
 from discrim.training.folds import Fold, held_out_weights, split_off
@@ -119,7 +119,7 @@ def estimate_regression_error(
     if closed is not None:
         judged = _whole(rows, closed)
     elif method == "loo" and refits <= max(affordable, folds):
-        judged = _whole(rows, _refitted(refit, _single_folds(rows, units))[2])
+        judged = _whole(rows, _refitted(refit, single_folds(rows, units))[2])
     else:
         parts = held_out_weights(whole, 3 if method == "split" else folds, seed)
         parts = islice(parts, 1 if method == "split" else None)

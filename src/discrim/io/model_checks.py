@@ -14,7 +14,18 @@ from discrim.training.labels import MAX_CLASSES
 
 
 def check_model(model: Any) -> None:
-    _require(isinstance(model, Classifier), "it holds no fitted model")
+    if isinstance(model, Classifier):
+        _check_columns(model)
+        _check_classifier(model)
+        return
+    from discrim.training.regression import Regressor
+
+    _require(isinstance(model, Regressor), "it holds no fitted model")
+    _check_columns(model)
+    model.check()
+
+
+def _check_columns(model: Any) -> None:
     _require(1 <= model.n_columns <= MAX_COLUMNS, "its number of columns is impossible")
     if model.columns is not None:
         distinct = len(set(model.columns))
@@ -27,7 +38,6 @@ def check_model(model: Any) -> None:
     if model.curve is not None:
         values, losses = model.curve.values, model.curve.losses
         _require(values.ndim == 1 and values.shape == losses.shape, "its tuning curve is uneven")
-    _check_classifier(model)
 
 
 def _check_classifier(model: Classifier) -> None:
@@ -41,21 +51,26 @@ def _check_classifier(model: Classifier) -> None:
     _require(decision.reject is None or 0 <= decision.reject < np.inf, "its reject is wrong")
     for recipe in filter(None, (model.recipe, model.tuned_by)):
         recipe.decision(model.classes, model.counts)
+    _require(model.likelihood is None or model.likelihood.trace.ndim == 1, "its trace is no list")
+    model.density.check(model.n_columns, n_classes)
+    local = getattr(model.recipe, "base", model.recipe).method in ("knn", "kda")
+    alike = hasattr(model.recipe, "base") == hasattr(model.density, "inner")
+    _require(alike and model.density.holds_rows == local, "its options are another method's")
     if calibration is None:
-        raise ValueError("it has no calibration")
+        _require(local, "it has no calibration")  # A model that holds its rows makes one from them.
+        return
     for values in (calibration.distances, calibration.shares):
         _check_numbers(values, (max(calibration.distances.size, 1),), "calibration")
     rising, bounded = (np.diff(calibration.distances) >= 0).all(), calibration.shares.max() <= 1
     _require(rising and bounded and calibration.tail_scale > 0, "its calibration is out of order")
-    _require(model.likelihood is None or model.likelihood.trace.ndim == 1, "its trace is no list")
-    model.density.check(model.n_columns, n_classes)
 
 
 def try_model(model: Any) -> None:
     """Predict one row, so that what only use can show, such as a singular covariance, shows now."""
     with np.errstate(all="ignore"):
         row = np.array(model.survey.high[None])
-        _require(np.isfinite(model.posteriors(row)).all(), "it gives no probabilities")
+        answer = model.posteriors(row) if isinstance(model, Classifier) else model.predict(row)
+        _require(np.isfinite(answer).all(), "its predictions are not numbers")
 
 
 def _check_numbers(values: Any, shape: tuple[int, ...], name: str, low: float = 0.0) -> None:
