@@ -21,6 +21,7 @@ from discrim.api.inputs import training_rows
 from discrim.report.document import Section, Summary, render
 from discrim.report.layout import Table
 from discrim.report.page import compare_page, fit_page, result_page
+from discrim.training.regression import regression_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
 
@@ -165,6 +166,17 @@ def test_a_comparison_quotes_the_honest_error():
     assert text_of(page, "summary").startswith(f"Summary {found.winner} wins")
     assert "wrong on about 98.7%" in text_of(page, "summary")
     assert "Decision regions" in plots_of(page)
+
+
+@pytest.mark.parametrize("name", ["KNNRegressor", "KernelRegressor"])
+def test_a_regression_quotes_its_held_out_error(name):
+    X, _ = blobs(60, 3)
+    X, y = X[:, :2], X.sum(axis=1)
+    model = getattr(discrim, name)().fit(X, y)
+    errors = {method: error_rate(model, X, y, method=method) for method in ("apparent", "kfold")}
+    page = fit_page(model.fitted, regression_rows(X, y), errors, left_out=(), command="")
+    assert f"off by about {errors['kfold'].mae:.3g} on average" in text_of(page, "summary")
+    assert len(plots_of(page)) == 2
 
 
 def test_a_study_opens_with_a_summary():

@@ -12,7 +12,7 @@ from discrim.api.classifier import BaseClassifier
 from discrim.api.gaussian import LDA
 from discrim.api.inputs import training_rows
 from discrim.arrays import Bools
-from discrim.errors import InputError
+from discrim.errors import InputError, listed
 from discrim.inference.describe import Description, describe_rows
 from discrim.inference.selected import Selected, StepwiseRecipe, unwrapped
 from discrim.inference.stepwise import Criteria, Selection, select
@@ -153,9 +153,11 @@ class Stepwise(BaseClassifier):
 
     def with_decision(self, **changes: Any) -> Self:
         """A fitted copy with the same densities, and other `priors`, `costs` or `reject`."""
+        if unknown := changes.keys() - {"priors", "costs", "reject"}:
+            raise TypeError(f"with_decision takes priors, costs and reject, not {listed(unknown)}.")
         other = copy.copy(self)
         other.estimator = clone(self._template()).set_params(**changes)
-        return other.adopt(super().with_decision(**changes).fitted)
+        return other.adopt(self.fitted.with_decision(**changes))
 
     @property
     def selected_(self) -> tuple[str | int, ...]:

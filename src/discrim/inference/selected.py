@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from discrim.training.classifier import Classifier
 from discrim.training.recipe import Recipe
 from discrim.training.rows import Rows, Source
 from discrim.training.typicality import Calibration
+
+AnySource = TypeVar("AnySource", bound=Source)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,9 +140,8 @@ def unwrapped(classifier: Classifier) -> Classifier:
     )
 
 
-def seen_by(classifier: Classifier, rows: Source) -> Rows:
+def seen_by(classifier: Classifier, rows: AnySource) -> AnySource | Rows:
     """Rows with just the columns that `unwrapped(classifier)` takes."""
-    assert isinstance(rows, Rows)
     density = classifier.density
     return narrowed(rows, density.kept) if isinstance(density, Selected) else rows
 

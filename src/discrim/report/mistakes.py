@@ -7,14 +7,16 @@ from discrim.evaluation.estimate import ErrorRate
 from discrim.evaluation.verdicts import ABSTAINED
 from discrim.report.cells import fixed
 from discrim.report.layout import Block, Sentence, Table, number
-from discrim.training.rows import Rows
+from discrim.training.rows import Rows, Source
 
 MOST_LISTED = 50
 _MOST_COLUMNS = 8
 
 
-def mistake_blocks(errors: ErrorRate, rows: Rows, numbers: Ints | None) -> list[Block]:
+def mistake_blocks(errors: ErrorRate, rows: Source, numbers: Ints | None) -> list[Block]:
     """`errors` judged `rows`, whose `numbers` in the user's file are by default 1, 2, ..."""
+    if not isinstance(rows, Rows):
+        return _unlisted("the rows were streamed and none was kept. Use --no-stream, or a sample")
     index, truth, decided, posteriors = (
         errors.index,
         errors.truth,
@@ -22,8 +24,7 @@ def mistake_blocks(errors: ErrorRate, rows: Rows, numbers: Ints | None) -> list[
         errors.posteriors,
     )
     if index is None or truth is None or decided is None or posteriors is None:
-        reason = "this estimate judges a row, or its copies, more than once"
-        return [Sentence(f"They cannot be listed, nor ROC and calibration drawn: {reason}.")]
+        return _unlisted("this estimate judges a row, or its copies, more than once")
     wrong = np.flatnonzero((decided != truth) & (decided != ABSTAINED))
     if not len(wrong):
         return [Sentence(f"{errors.title}: no row was misclassified.")]
@@ -49,3 +50,7 @@ def mistake_blocks(errors: ErrorRate, rows: Rows, numbers: Ints | None) -> list[
         f"{counted}. The most surprising come first; a wrong label often shows up here."
     )
     return [Sentence(opening), Table(header, list(zip(*cells, strict=True)), 3)]
+
+
+def _unlisted(reason: str) -> list[Block]:
+    return [Sentence(f"They cannot be listed, nor ROC and calibration drawn: {reason}.")]

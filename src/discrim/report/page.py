@@ -23,7 +23,7 @@ from discrim.report.style import PALETTE
 from discrim.report.summary import error_summary, headline_method, unlabeled_summary
 from discrim.report.training_plots import draw_bic, draw_trace, draw_tuning
 from discrim.training.classifier import Classifier
-from discrim.training.rows import Rows
+from discrim.training.rows import Rows, Source
 
 if TYPE_CHECKING:
     from discrim.evaluation.compare import Comparison
@@ -38,22 +38,27 @@ _GLOSSARY = (
 
 def fit_page(
     classifier: Classifier | Regressor,
-    rows: Rows,
+    rows: Source,
     errors: Mapping[str, Any],
     *,
     left_out: Sequence[str],
     command: str,
     row_numbers: Ints | None = None,
+    targets: Sequence[str] = (),
 ) -> str:
     """The report on a model that was fitted on `rows`.
 
     `errors` are keyed by method, `left_out` are sentences, and `row_numbers` are the rows' own
-    in the user's file.
+    in the user's file. `targets` name a regressor's outputs.
     """
     if not isinstance(classifier, Classifier):
-        from discrim.report.regression_page import regression_page
+        from discrim.report.regression_page import regression_parts
 
-        return regression_page(classifier, rows, errors, left_out, command)
+        summary, sections = regression_parts(classifier, errors)
+        title = f"Regression by {'neighbours' if classifier.recipe.method == 'knn' else 'kernel'}"
+        title += f": {', '.join(targets)}" if targets else ""
+        summary = _with_caveats(summary, left_out, classifier.notes)
+        return _render(title, _subtitle(rows), summary, sections, command)
     method = headline_method(errors)
     sections = [Section("Estimates of the error", _estimates(errors))]
     if method is None:
@@ -133,10 +138,10 @@ def _with_caveats(summary: Summary, left_out: Sequence[str], notes: Sequence[str
     return replace(summary, caveats=list(dict.fromkeys([*read, *notes, *summary.caveats])))
 
 
-def _subtitle(rows: Rows) -> str:
+def _subtitle(rows: Source) -> str:
     n_rows, n_columns = rows.shape
     size = f"{n_rows:,} rows"
-    if rows.weights is not None:
+    if rows.survey.weight != n_rows:
         size += f" of total weight {number(rows.survey.weight)}"
     if rows.unlabeled_count:
         size += f", {number(rows.counts.sum()) if rows.classes else 'none'} labelled"
@@ -166,7 +171,7 @@ def _error_parts(judged: Sequence[ErrorRate]) -> list[Block | Plot]:
     return [*(block for one in judged for block in error_blocks(one)), Sentence(_GLOSSARY), *plots]
 
 
-def _rule_sections(classifier: Classifier, rows: Rows | None, title: str) -> list[Section]:
+def _rule_sections(classifier: Classifier, rows: Source | None, title: str) -> list[Section]:
     rule, parts = unwrapped(classifier), [*model_blocks(classifier)]
     if rows is None:
         return [Section(title, [*parts, *_training_plots(rule)])]
@@ -185,7 +190,7 @@ def _rule_sections(classifier: Classifier, rows: Rows | None, title: str) -> lis
     return [*sections, Section("How the classes differ", statistics)]
 
 
-def _description(rule: Classifier, rows: Rows) -> Description | None:
+def _description(rule: Classifier, rows: Source) -> Description | None:
     """None where the classes were found in the rows, since testing them would be circular."""
     if rule.numbered or len(rows.classes) < 2:
         return None

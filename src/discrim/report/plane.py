@@ -71,6 +71,6 @@ def _leading_scores(centred: Floats) -> Floats:
     """By power iteration, which is plenty for a picture, and quick with thousands of columns."""
     direction: Floats = np.random.default_rng(0).random(centred.shape[1]) + 0.5
     for _ in range(50):
-        direction = centred @ direction @ centred
+        direction = centred.T @ (centred @ direction)
         direction /= np.linalg.norm(direction)
     return np.asarray(centred @ direction)

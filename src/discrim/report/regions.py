@@ -25,7 +25,7 @@ from discrim.report.marks import (
 from discrim.report.plane import Plane, best_plane, column_plane
 from discrim.report.style import MUTED, colour, literal
 from discrim.training.classifier import Classifier
-from discrim.training.rows import UNLABELED, Rows
+from discrim.training.rows import UNLABELED, Rows, Source
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,7 +37,7 @@ _MOST_CELLS = 1000
 
 def draw_regions(
     classifier: Classifier,
-    rows: Rows,
+    rows: Source,
     ax: Axes,
     columns: Sequence[int] | None = None,
     description: Description | None = None,
@@ -97,12 +97,12 @@ def _work(classifier: Classifier) -> float:
     """Roughly, the multiplications that one decision takes."""
     p = classifier.n_columns
     if classifier.density.holds_rows:
-        return float(len(classifier.density.stored.X) * (p + 8))  # type: ignore[attr-defined]
+        return float(len(classifier.density.rows) * (p + 8))  # type: ignore[attr-defined]
     return float(len(classifier.classes) * ((p + 8) ** 2 + 500))
 
 
 def _span(values: Floats, n_points: int) -> Floats:
-    margin = 0.06 * np.ptp(values) or max(1.0, 0.1 * abs(float(values[0])))
+    margin = 0.06 * float(np.ptp(values)) or max(1.0, 0.1 * abs(float(values[0])))
     return np.linspace(values.min() - margin, values.max() + margin, n_points)
 
 
@@ -127,7 +127,7 @@ def _draw_plane(classifier: Classifier, plane: Plane, ax: Axes) -> str:
     picture, note = _tints(decided, len(classifier.classes)), "Shades show the rule's decisions."
     density: Any = classifier.density
     if classifier.recipe.method == "knn" and density.k == 1:
-        if len(density.stored.X) <= _MOST_CELLS:
+        if len(density.rows) <= _MOST_CELLS:
             picture[_edges(on_grid(lambda X: density.nearest(X, 1)[1][:, 0])), 3] = 0.6
             note += " Each Voronoi cell holds the points nearest to one training row."
         else:

@@ -49,7 +49,7 @@ def draw_tuning(model: Classifier | Regressor, ax: Axes) -> Axes:
 
 def _loss_name(model: Classifier | Regressor) -> str:
     if not isinstance(model, Classifier):
-        return "Loss"
+        return "Mean squared error over variance"
     tuned_by = model.tuned_by or model.recipe
     plain = tuned_by.costs is None and tuned_by.reject is None
     return "Error rate, at the priors" if plain else "Expected cost"
