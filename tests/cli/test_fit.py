@@ -228,7 +228,7 @@ def test_compare_ranks_the_rules_and_saves_the_winner(discrim, iris):
     line = "compare iris.csv --label species --methods lda,qda,knn --k 5 --folds 5"
     found = discrim(f"{line} --json --model m --report r.html").json
     models = {"lda": api.LDA(), "qda": api.QDA(), "knn": api.KNN(k=5)}
-    expected = api.compare(models, iris[:, :4], iris["species"], folds=5)
+    expected = api.compare(iris[:, :4], iris["species"], models, folds=5)
     assert [(s["name"], s["errors"]["errors"]) for s in found["ranking"]] == [
         (s.name, s.errors.errors) for s in expected.ranking
     ]

@@ -16,14 +16,16 @@ _TITLES = {"knn": "Nearest-neighbour regression", "kda": "Kernel regression"}
 
 def regress(options: Options, method: str, loaded: Loaded, test: Rows | None) -> Outcome:
     from discrim.evaluation.regression import estimate_regression_error
-    from discrim.training.regression import regression_recipe_type
+    from discrim.training.regression import regression_recipe_type, regression_rows
 
     kind = regression_recipe_type(method)
     check_applies(options, [kind], f"regression by {method}")
     if options["stepwise"]:
         raise InputError("--stepwise does not apply to regression. Leave it out.")
     recipe = kind(**parse_parameters(options, ()), random_state=options["seed"])
-    rows, targets = loaded.rows, loaded.reading.targets
+    read, targets = loaded.rows, loaded.reading.targets
+    assert read.targets is not None
+    rows = regression_rows(read.X, read.targets, read.weights, read.groups, read.columns)
     fitted = recipe.train(rows)
 
     def estimate(on: Rows, name: str) -> Any:
