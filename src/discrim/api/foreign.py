@@ -177,7 +177,7 @@ class PipelineRecipe(ForeignRecipe):
     last: Recipe
 
     def fit(self, rows: Source) -> Classifier:
-        return self._through(self.last.fit, rows)
+        return self._through(replace(self.last, **decision_options(self)).fit, rows)
 
     def train(self, rows: Source) -> Classifier:
         return self._through(self.last.train, rows)

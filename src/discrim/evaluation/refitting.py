@@ -32,6 +32,25 @@ def fit_again(recipe: Recipe, tuned_by: Recipe | None, rows: Source) -> Classifi
     return tuned.with_decision(**decision_options(recipe))
 
 
+def _in_folds(recipe: Recipe, fitted: Classifier) -> Callable[[Source], Recipe]:
+    """The recipe for a fold's rows.
+
+    Neighbours on columns that are chosen or transformed in each fold cannot hold their own class
+    sizes. Their priors shrink with their classes instead, which keeps each vote's weight; else even
+    votes would fall to the held-out row's own class.
+    """
+    held, inner = recipe.for_folds(fitted), getattr(recipe, "last", getattr(recipe, "base", None))
+    if inner is None or getattr(inner, "base", inner).method != "knn":
+        return lambda _: held
+    vote_weights = fitted.decision.priors / np.where(fitted.counts > 0, fitted.counts, np.inf)
+
+    def scaled(rows: Source) -> Recipe:
+        priors = vote_weights * rows.counts
+        return replace(held, priors=priors / priors.sum()) if priors.any() else held
+
+    return scaled
+
+
 @dataclass(frozen=True, eq=False)
 class Refitter:
     """Makes `fitted`, which was trained on `rows`, again from a part of them."""
@@ -43,11 +62,11 @@ class Refitter:
     @cached_property
     def fit(self) -> Callable[[Source], Classifier]:
         """Everything is chosen again, but the priors and label-free scaling are held."""
-        now, then = self.recipe.for_folds(self.fitted), self.fitted.tuned_by
+        now, then = _in_folds(self.recipe, self.fitted), self.fitted.tuned_by
         if then is None:
-            return now.fit
-        tune = then.for_folds(self.fitted.with_decision(**decision_options(then))).fit
-        return lambda rows: tune(rows).with_decision(**decision_options(now))
+            return lambda rows: now(rows).fit(rows)
+        tune = _in_folds(then, self.fitted.with_decision(**decision_options(then)))
+        return lambda rows: tune(rows).fit(rows).with_decision(**decision_options(now(rows)))
 
     @property
     def nested(self) -> bool:
