@@ -45,7 +45,8 @@ class Verdicts:
             return tally(self.truth[part], self.decided[part], weights, n_classes)
 
         parts = chunks(len(self.index), max(1 << 16, n_classes**2))
-        return np.asarray(reduce_tasks(count, parts, np.add))
+        table: Floats = reduce_tasks(count, parts, np.add)
+        return table
 
     def take(self, which: Ints) -> Verdicts:
         taken: list[Any] = [None if part is None else part[which] for part in vars(self).values()]

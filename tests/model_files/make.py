@@ -1,0 +1,66 @@
+"""Write one file of each kind of model, with its predictions, for later releases to open.
+
+Run `python tests/model_files/make.py` when the format's version rises, and commit the new folder.
+The folder of a version that has been released is never written again.
+"""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import discrim
+from discrim.io.model_file import VERSION
+
+HERE = Path(__file__).parent
+COLUMNS = ["length", "width", "depth"]
+
+
+def sample(n_rows, seed):
+    codes = np.arange(n_rows) % 3
+    X = np.random.default_rng(seed).standard_normal((n_rows, 3)) + 2.5 * np.eye(3)[codes]
+    return pl.DataFrame(X.round(3), schema=COLUMNS), np.array(["ash", "elm", "oak"])[codes]
+
+
+def kinds():
+    """For each kind of model, a function that fits one."""
+    X, y = sample(45, 0)
+    some = [label if row < 15 else None for row, label in enumerate(y)]
+    outputs = X.to_numpy()[:, :2] ** 2
+    decision = {"priors": {"ash": 0.5, "elm": 0.3, "oak": 0.2}, "costs": {("oak", "ash"): 4}}
+    return {
+        "lda": lambda: discrim.LDA(**decision, reject=0.4).fit(X, y),
+        "lda_some_labels": lambda: discrim.LDA().fit(X, some),
+        "qda": lambda: discrim.QDA(covariance="diagonal").fit(X, y),
+        "qda_no_labels": lambda: discrim.QDA(n_classes=3).fit(X),
+        "rda": lambda: discrim.RDA().fit(X, y).with_decision(**decision),
+        "mda": lambda: discrim.MDA(n_components={"ash": 2, "elm": 1, "oak": 1}).fit(X, y),
+        "knn": lambda: discrim.KNN(metric="mahalanobis").fit(X, y),
+        "kda": lambda: discrim.KDA().fit(X, y),
+        "stepwise": lambda: discrim.Stepwise(discrim.QDA(), max_variables=2).fit(X, y),
+        "knn_regressor": lambda: discrim.KNNRegressor().fit(X, outputs),
+        "kernel_regressor": lambda: discrim.KernelRegressor().fit(X, outputs[:, 0]),
+    }
+
+
+def answers(model, X):
+    calls = ("predict", "decide", "predict_proba", "log_densities", "typicality")
+    return {call: getattr(model, call)(X).tolist() for call in calls if hasattr(model, call)}
+
+
+def write(folder, name):
+    model, (X, _) = kinds()[name](), sample(4, 1)
+    with warnings.catch_warnings(action="ignore", category=discrim.DiscrimWarning):
+        discrim.save(model, folder / f"{name}.discrim")
+    expected = {"estimator": type(model).__name__, "X": X.to_dict(as_series=False)}
+    (folder / f"{name}.json").write_text(
+        json.dumps(expected | {"answers": answers(model, X)}) + "\n"
+    )
+
+
+if __name__ == "__main__":
+    (HERE / f"v{VERSION}").mkdir(exist_ok=True)
+    for kind in kinds():
+        write(HERE / f"v{VERSION}", kind)
