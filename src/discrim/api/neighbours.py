@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 
 from discrim.api.classifier import BaseClassifier
 from discrim.api.inputs import as_groups, as_matrix, as_weights, column_names, query_matrix
+from discrim.api.lazy import lazily
 from discrim.arrays import Floats, Ints
 from discrim.errors import InputError, check_number
 from discrim.training.kernel import KernelRecipe
@@ -190,7 +191,7 @@ class BaseRegressor(RegressorMixin, BaseEstimator, _KeepsRows):  # type: ignore[
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Keep the rows X and their targets y, of shape (n_rows,) or (n_rows, n_outputs).
 
-        `sample_weight` holds frequencies. Rows that share a value of `groups` are held out together.
+        `sample_weight` holds frequencies. Rows of one of the `groups` are held out together.
         """
         regressor = self.recipe().train(self.rows(X, y, sample_weight, groups))
         return self.adopt(replace(regressor, flat=np.asarray(y).ndim == 1))._renumbered(
@@ -220,6 +221,7 @@ class BaseRegressor(RegressorMixin, BaseEstimator, _KeepsRows):  # type: ignore[
         fitted, owner = self.fitted, type(self).__name__
         return query_matrix(X, fitted.n_columns, fitted.columns, owner, missing_allowed=False)
 
+    @lazily
     def predict(self, X: Any) -> Floats:
         """Of shape (n_rows,) or (n_rows, n_outputs), as y was."""
         means = self.fitted.predict(self.queries(X))

@@ -210,7 +210,8 @@ def _walk(forest: Forest, job: _Job, zero: Vec, width: int) -> None:
                 node = waiting[top]
                 if not at_most(_squared_gaps(forest, node, job, lane, zero), nearest + span):
                     continue
-                if child := nodes[node, CHILD]:
+                child = nodes[node, CHILD]
+                if child:
                     left = total(_squared_gaps(forest, child, job, lane, zero))
                     left_first = left <= total(_squared_gaps(forest, child + 1, job, lane, zero))
                     put(waiting, top, child + left_first)

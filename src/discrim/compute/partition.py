@@ -149,7 +149,7 @@ def _split_nodes(
         for i in range(stop - cut):
             put(order, cut + i, item(spare, aside + i))
 
-        if cut == start or cut == stop:
+        if not start < cut < stop:
             cut = start + size // 2
         fewest = max(size // _NODE_SHARE, leaf_rows // _LEAF_SHARE, 1)
         cut = min(max(cut, start + fewest), stop - fewest)

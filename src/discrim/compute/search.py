@@ -8,7 +8,6 @@ short for those, and they are searched again with longer ones.
 
 import threading
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -42,9 +41,6 @@ class Search:
         self.index: Tree | Tiles | None = None
         self._asked = 0
         self._building = threading.Lock()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Search, (self.points, self.scale, self.manhattan)
 
     def run(
         self,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -50,8 +50,15 @@ class Absence:
     targets: Floats
 
 
+class _PicklesFields:
+    """Indexes are built again after a pickle, which would double its size."""
+
+    def __getstate__(self: Any) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
 @dataclass(frozen=True, eq=False)
-class StoredRows:
+class StoredRows(_PicklesFields):
     """`positions` are the rows' numbers in the user's data, where some there were left out."""
 
     metric: Metric
@@ -171,7 +178,7 @@ class StoredRows:
         return np.sqrt(reach) if self.metric.name == "cosine" else reach  # type: ignore[no-any-return]
 
     def nearest(self, X: Floats, k: int) -> tuple[Floats, Ints]:
-        """Distances and numbers of the k nearest rows (or of all, if fewer), whatever they weigh."""
+        """Distances and numbers of up to k nearest rows, whatever they weigh."""
         k = min(k, len(self))
         distances, rows = np.empty((len(X), k)), np.empty((len(X), k), np.int64)
 
@@ -201,7 +208,7 @@ class StoredRows:
 
 
 @dataclass(frozen=True, eq=False)
-class Smoother(ABC):
+class Smoother(_PicklesFields, ABC):
     """A model that answers from the stored rows near a query, as far as one parameter says."""
 
     holds_rows: ClassVar[bool] = True

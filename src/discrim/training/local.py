@@ -27,6 +27,7 @@ from discrim.training.typicality import CALIBRATION_ROWS, Calibration
 S = TypeVar("S", bound=Smoother)
 
 FEWEST_JUDGED, MOST_JUDGED = 1000, 25_000
+_FAR = 1e4
 _ANSWERS_AT_ONCE = 1 << 22
 # With fewer answers than this, judging one candidate is too small a task for a thread.
 _THREADED_ANSWERS = 1 << 13
@@ -37,7 +38,7 @@ def fit_metric(name: str, rows: Rows) -> tuple[Metric, tuple[str, ...]]:
     p = rows.shape[1]
     if not len(rows):
         return Metric(name, np.arange(0), np.ones(1)), ()
-    spread = rows.survey.spread
+    spread = _spread(rows)
     if name == "cosine":
         metric = Metric(name, np.arange(p), np.ones(p))
         chords = replace(rows, X=metric.points(rows.X)).survey.spread
@@ -66,6 +67,15 @@ def fit_metric(name: str, rows: Rows) -> tuple[Metric, tuple[str, ...]]:
     whitening = axes / np.sqrt(np.maximum(variances, 1e-15)) / spread[kept, None]
     origin, whitening = rows.survey.mean[kept], np.ascontiguousarray(whitening)
     return Metric(name, kept, np.ones(len(kept)), origin=origin, whitening=whitening), notes
+
+
+def _spread(rows: Rows) -> Floats:
+    """Far from the origin a rounded mean blurs the spread enough to break ties, so look again."""
+    mean, spread = rows.survey.mean, rows.survey.spread.copy()
+    far = np.flatnonzero((spread > 0) & (np.abs(mean) > _FAR * spread))
+    if len(far):
+        spread[far] = replace(rows, X=rows.X[:, far] - mean[far]).survey.spread
+    return spread
 
 
 def _typical(spread: Floats) -> float:
