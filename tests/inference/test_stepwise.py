@@ -163,6 +163,14 @@ def test_selection_among_noise_is_judged_at_chance():
     assert error_rate(model, X, y, method="kfold").rate > 0.38
 
 
+def test_even_votes_do_not_fall_to_the_held_out_rows_class():
+    X, y = np.random.default_rng(0).standard_normal((100, 2)), np.arange(100) % 2
+    plain = discrim.KNN(k=2, metric="euclidean")
+    found = error_rate(Stepwise(plain, include=[0, 1]), X, y)
+    assert found.method == "loo"
+    assert_array_equal(found.predictions, error_rate(plain, X, y).predictions)
+
+
 def test_where_nothing_is_selected_the_best_column_stands_in():
     X, y = real("iris")
     with pytest.warns(DiscrimWarning, match="No column met the criterion"):

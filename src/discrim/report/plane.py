@@ -69,7 +69,7 @@ def _regression(X: Floats, points: Floats) -> tuple[Floats, Floats]:
 
 def _leading_scores(centred: Floats) -> Floats:
     """By power iteration, which is plenty for a picture, and quick with thousands of columns."""
-    direction: Floats = np.random.default_rng(0).random(centred.shape[1]) + 0.5
+    direction: Floats = np.asarray(np.random.default_rng(0).uniform(0.5, 1.5, centred.shape[1]))
     for _ in range(50):
         direction = centred.T @ (centred @ direction)
         direction /= np.linalg.norm(direction)
