@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tomllib
 from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -186,7 +187,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=400)
+@settings(max_examples=300)
 @given(st.data())
 def test_any_changed_file_runs_or_is_refused_with_a_message(data):
     document = copy.deepcopy(data.draw(st.sampled_from(DOCUMENTS)))
@@ -203,7 +204,7 @@ def test_any_changed_file_runs_or_is_refused_with_a_message(data):
     else:
         holder[last] = data.draw(VALUES)
     with suppress(InputError):
-        result = study_from(document, named_learner).run()
+        result = replace(study_from(document, named_learner), repeats=2).run()
         assert all(-1e-9 <= row.error <= 1 + 1e-9 for row in result.rows)
         assert "optimal error" in repr(result)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betainc, gammaincinv, ndtr, ndtri
+from scipy.special import betainc, gammaincc, gammainccinv, gammaincinv, ndtr, ndtri
 
 from discrim.arrays import Floats, Ints
 from discrim.compute.threads import CHUNK_VALUES, chunks
@@ -61,13 +61,19 @@ class Mixture(Distribution):
     """x = centres[c] + factors[c] @ z, for a component c drawn by `weights`.
 
     `factors` is (components or 1) x columns x q. z is standard normal, or with a `power` has a
-    density proportional to (1 - |z|^2)^power in the unit ball, as the compact kernels do.
+    density proportional to (1 - |z|^2)^power in the unit ball, as the compact kernels do. With
+    `manhattan`, |z| in either density is the sum of absolute values.
     """
 
     weights: Floats
     centres: Floats
     factors: Floats
     power: int | None = None
+    manhattan: bool = False
+
+    @property
+    def normal(self) -> bool:
+        return self.power is None and not self.manhattan
 
     @cached_property
     def centre(self) -> Floats:
@@ -88,15 +94,26 @@ class Mixture(Distribution):
     def from_uniforms(self, uniforms: Floats) -> Floats:
         first = int(len(self.weights) > 1)
         z = ndtri(uniforms[:, first : first + self.factors.shape[2]])
-        if self.power is not None:
-            z = _into_ball(z, gammaincinv(self.power + 1, uniforms[:, -1]))
-        return self._placed(z, uniforms[:, 0])
+        gamma = None if self.power is None else gammaincinv(self.power + 1, uniforms[:, -1])
+        return self._placed(self._shaped(z, gamma), uniforms[:, 0])
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> Floats:
         z: Floats = rng.standard_normal((n_rows, self.factors.shape[2]))
-        if self.power is not None:
-            z = _into_ball(z, rng.standard_gamma(self.power + 1, n_rows))
-        return self._placed(z, rng.random(n_rows))
+        gamma = None if self.power is None else rng.standard_gamma(self.power + 1, n_rows)
+        return self._placed(self._shaped(z, gamma), rng.random(n_rows))
+
+    def _shaped(self, z: Floats, gamma: Floats | None) -> Floats:
+        """The kernel's own z from a standard normal one, and for a compact kernel a gamma."""
+        if self.manhattan:  # Laplace variates point evenly over its sphere, whatever their sum.
+            laplace, q = np.copysign(np.log(2 * ndtr(-np.abs(z))), z), z.shape[1]
+            length = np.abs(laplace).sum(axis=1)
+            squares = 2 * gammainccinv(q / 2, gammaincc(q, length))
+            z = laplace * (np.sqrt(squares) / length)[:, None]
+        if gamma is None:
+            return z
+        # The squared radius comes out as Beta(columns / 2, the gamma variate's shape).
+        radius = np.linalg.norm(z, 1 if self.manhattan else 2, axis=1)
+        return np.asarray(z / np.sqrt(radius**2 + 2 * gamma)[:, None])
 
     def _placed(self, z: Floats, uniforms: Floats) -> Floats:
         components = pick(self._thresholds, uniforms)
@@ -134,8 +151,3 @@ def pick(thresholds: Floats, uniforms: Floats) -> Ints:
     if len(thresholds) == 1:  # Ten times as fast as a search.
         return np.asarray(uniforms >= thresholds[0], np.int32)
     return thresholds.searchsorted(uniforms, side="right").astype(np.int32)
-
-
-def _into_ball(z: Floats, gamma: Floats) -> Floats:
-    """The squared radius comes out as Beta(columns / 2, the gamma variate's shape)."""
-    return np.asarray(z / np.sqrt((z * z).sum(axis=1) + 2 * gamma)[:, None])

@@ -3,7 +3,10 @@
 import numpy as np
 
 from discrim.arrays import Floats, Ints
+from discrim.compute.votes import KERNELS
 from discrim.densities.gaussian import Gaussians
+from discrim.densities.kernel import Kernels
+from discrim.densities.stored import StoredRows
 from discrim.errors import InputError, listed
 from discrim.simulation.distributions import Mixture
 from discrim.simulation.population import KnownPopulation, class_names, gaussian_parts
@@ -29,10 +32,42 @@ def _parts(classifier: Classifier) -> list[Mixture]:
     density = classifier.density
     if isinstance(density, Gaussians):
         return gaussian_parts(density, _constants(classifier, density.kept))
-    raise InputError(
-        f"A {classifier.recipe.method!r} model has no densities that can be sampled. Give a fitted "
-        "LDA, QDA, RDA, MDA or KDA."
-    )
+    if not isinstance(density, Kernels):
+        raise InputError(
+            f"A {classifier.recipe.method!r} model has no densities that can be sampled. Give a "
+            "fitted LDA, QDA, RDA, MDA or KDA."
+        )
+    stored, metric = density.rows, density.rows.metric
+    if metric.name == "cosine" or not len(metric.kept):
+        raise InputError(
+            "This KDA has no density over its columns: its metric is the cosine, which sees only "
+            "directions, or no column varies. Fit it with another metric, on columns that vary."
+        )
+    centres = np.tile(_constants(classifier, metric.kept), (len(stored), 1))
+    factor = np.zeros((1, classifier.n_columns, len(metric.kept)))
+    centres[:, metric.kept], factor[0, metric.kept] = in_columns(stored)
+    power = None if density.kernel == "gaussian" else KERNELS[density.kernel]
+    members = (stored.labels == k for k in range(len(classifier.classes)))
+    return [
+        Mixture(
+            stored.frequencies[own] / stored.frequencies[own].sum(),
+            centres[own],
+            factor * density.bandwidth,
+            power,
+            metric.manhattan and len(metric.kept) > 1,
+        )
+        for own in members
+    ]
+
+
+def in_columns(stored: StoredRows) -> tuple[Floats, Floats]:
+    """The stored rows, and the matrix that maps a step in the metric, in the user's own units."""
+    metric = stored.metric
+    steps = np.diag(1 / (metric.scale * metric.unit))
+    if metric.whitening is None or metric.origin is None:
+        return stored.points, steps
+    back = np.linalg.inv(metric.whitening)
+    return stored.points @ back + metric.origin, back.T @ steps
 
 
 def _constants(classifier: Classifier, kept: Ints) -> Floats:

@@ -5,7 +5,11 @@ import numpy as np
 from discrim.arrays import Floats
 from discrim.densities.base import Density
 from discrim.densities.gaussian import Gaussians
+from discrim.densities.kernel import Kernels
+from discrim.densities.neighbours import Neighbours
+from discrim.densities.stored import LocalDensity
 from discrim.inference.selected import Selected
+from discrim.simulation.fitted import in_columns
 from discrim.simulation.scores import LinearScores, Votes
 
 _BELL = np.linspace(-9, 9, 37)
@@ -17,11 +21,38 @@ def landmarks(density: Density) -> tuple[Floats, bool]:
         return landmarks(density.inner)
     if isinstance(density, Gaussians):
         return (density.means + np.sqrt(density.covariances[:, 0]) * _BELL).ravel(), True
+    if isinstance(density, LocalDensity):
+        return _of_stored_rows(density), True
     if isinstance(density, Votes):
         return density.landmarks, density.complete
     if parts := getattr(density, "parts", ()):  # scipy.stats classes, which are slow to import.
         return np.concatenate([part.grid() for part in parts]), True
     return np.empty(0), isinstance(density, LinearScores)
+
+
+def _of_stored_rows(density: LocalDensity) -> Floats:
+    stored = density.rows
+    if not len(stored.metric.kept) or stored.metric.name == "cosine":
+        return np.zeros(1)  # The rule sees at most the sign.
+    rows, unit = in_columns(stored)
+    order = np.argsort(rows[:, 0])
+    rows, weights, labels = rows[order, 0], stored.frequencies[order], stored.labels[order]
+    if isinstance(density, Neighbours):
+        # Weighted votes also bend where the farthest neighbour changes sides.
+        ks = [density.k] if density.weighting == "uniform" else density.k + np.arange(-1, 2)
+        return np.concatenate([neighbour_changes(rows, weights, k) for k in ks])
+    assert isinstance(density, Kernels)
+    width = density.bandwidth * abs(unit[0, 0])
+    if density.kernel != "gaussian":
+        return np.concatenate([rows - width, rows, rows + width])
+    steps = np.unique(np.round((rows - rows[0]) / width))
+    points = [rows[0] + width * np.unique(steps[:, None] + np.arange(-6, 7))]
+    for k in np.unique(labels):  # Midway across a wide gap, a class's log density turns sharply.
+        own = rows[labels == k]
+        wide = np.flatnonzero(np.diff(own) > 2 * width)[:, None]
+        gaps = own[wide + 1] - own[wide]
+        points.append((own[wide] + gaps / 2 + width / gaps * width * np.arange(-8, 9, 2)).ravel())
+    return np.concatenate(points)
 
 
 def neighbour_changes(rows: Floats, weights: Floats, k: float) -> Floats:

@@ -16,6 +16,7 @@ from discrim.simulation.distributions import Distribution
 from discrim.simulation.replicates import UNSEEN
 from discrim.simulation.rules import Rule
 
+_NEAR_ZERO = 1e-300  # Stands for 0, which has no cosine distance.
 _MOST_CELLS = 1 << 20
 _ROUNDING = _NEGLIGIBLE = 1e-14
 _CHECK_POINTS, _CHECK_ROUNDS = 1 << 18, 4
@@ -79,7 +80,7 @@ def _boundaries(
     while len(cells) and width > precision and (width == 1 or len(cells) < _MOST_CELLS):
         ways = 4 if len(cells) > 32 else 32
         x = np.linspace(cells[:, 0], cells[:, 1], ways + 1, axis=1)
-        outcomes, log_costs = rule.weigh(x.reshape(-1, 1))
+        outcomes, log_costs = rule.weigh(np.where(x == 0, _NEAR_ZERO, x).reshape(-1, 1))
         outcomes = outcomes.reshape(x.shape)
         suspect = outcomes[:, 1:] != outcomes[:, :-1]
         if log_costs is not None:

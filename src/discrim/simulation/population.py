@@ -55,7 +55,7 @@ class KnownPopulation:
     @cached_property
     def normal_parts(self) -> tuple[Mixture, ...]:
         """The classes, if all are Gaussian or mixtures of Gaussians; otherwise none."""
-        normal = tuple(p for p in self.parts if isinstance(p, Mixture) and p.power is None)
+        normal = tuple(p for p in self.parts if isinstance(p, Mixture) and p.normal)
         return normal if len(normal) == len(self.parts) else ()
 
     @cached_property

@@ -9,7 +9,9 @@ import numpy as np
 
 from discrim.arrays import Floats, Label
 from discrim.compute.threads import CHUNK_VALUES
+from discrim.compute.votes import TIE
 from discrim.densities.gaussian import Gaussians
+from discrim.densities.stored import LocalDensity
 from discrim.result import Result
 from discrim.simulation import gaussian_rules
 from discrim.simulation.distributions import Distribution
@@ -190,10 +192,13 @@ def _by_class(table: Floats, bounds: Floats, method: str) -> Integral:
 
 
 def _rounding(rule: Rule) -> float:
-    """Solving with a covariance loses digits in proportion to its condition."""
+    """What the rule's own arithmetic leaves unsettled."""
     density = rule.classifier.density
+    if isinstance(density, LocalDensity):  # Distances that agree to this share count as tied.
+        return TIE
     if not isinstance(density, Gaussians) or density.covariances.shape[1] == 1:
         return _ROUNDING
+    # Solving with a covariance loses digits in proportion to its condition.
     scale = np.sqrt(np.diagonal(density.covariances, axis1=1, axis2=2))[:, None]
     condition = np.linalg.cond(density.covariances / scale / scale.mT).max()
     return float(_ROUNDING + 4 * np.finfo(float).eps * condition)

@@ -1,0 +1,154 @@
+"""From a pilot sample to a plan.
+
+Real data are not Gaussian, so a simulation supplies only the shape of the learning curve. Each of
+many plausible curves is made from two draws:
+
+- the rule's true loss at the pilot's size, given its cross-validated loss. The curve passes through
+  that, and has the shape of the population whose classes are so far apart as to give it.
+- how much steeper or flatter the real curve is than the simulated one, on the log-odds scale, given
+  how the pilot's own loss rises when two thirds of its labels are taken away.
+
+The forecast is the median of these curves, and its interval holds nine in ten. Unlabelled rows
+count as a fraction of a label each, as simulated, down to a level that lies above the floor by
+whatever the pilot's own trial of them fell short of the simulation's. The draws are a fixed lattice.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import betaincinv, expit, logit, ndtri
+
+from discrim.arrays import Floats
+from discrim.errors import InputError, check_number
+from discrim.simulation.engine import Progress
+from discrim.simulation.plan_curves import LOG_SIZES, Simulator
+from discrim.simulation.plan_forecast import Help, Outlook
+from discrim.simulation.plan_pilot import COST, RATE, Contrast, Pilot
+from discrim.simulation.plan_result import Plan, UnlabeledTrial
+from discrim.simulation.plan_worlds import has_one_covariance
+from discrim.training.checks import check_training
+from discrim.training.recipe import Recipe
+from discrim.training.rows import Rows
+
+_DRAWS = 511
+_LATTICE = ((np.arange(_DRAWS) * np.array([[1], [197], [149], [83]])) % _DRAWS + 0.5) / _DRAWS
+_RUNGS = (0.02, 0.25, 0.75, 0.98)
+# A cross-validated error varies more than a count of independent mistakes, by about this factor.
+_OVERDISPERSION = 1.25
+# The spread of log(real slope / simulated slope): what the pilot can tell of, and what it cannot.
+_SLOPE_SPREAD = 0.35
+_BEYOND_SPREAD = {True: 0.25, False: 0.4}
+# Real curves level off somewhat sooner than the pilot and the simulation suggest.
+_BEYOND_CENTRE = 0.9
+# A gain from unlabelled rows counts as shown from so many standard errors.
+_SHOWN = 1.28
+_STEPS = 100
+
+
+def make_plan(recipe: Recipe, rows: Rows, seed: int = 0, progress: Progress | None = None) -> Plan:
+    """`progress` is told (steps done, total)."""
+    if not rows.classes:
+        raise InputError("No row has a label, so no error can be forecast. Label a pilot sample.")
+    check_training(rows)
+    check_number("random_state", seed, 0, 2**32 - 1, whole=True)
+    done = 0.0
+
+    def advance(share: float) -> None:
+        nonlocal done
+        done += share
+        if progress is not None:
+            progress(min(round(done * _STEPS), _STEPS), _STEPS)
+
+    pilot = Pilot(recipe, rows, int(seed))
+    simulator, headline = Simulator(pilot, advance), pilot.headline
+    advance(0.0)
+    separations, scouted = simulator.scout()
+    anchors = [_anchors(pilot, measure, scouted[0, measure]) for measure in (RATE, COST)]
+    falling = np.minimum.accumulate(scouted[:, headline])
+    wanted = np.interp(-anchors[headline], -falling, separations)
+    rungs = np.unique(np.quantile(wanted, _RUNGS))
+    # For each draw, the simulated curves on either side of its separation are blended.
+    blend = np.array([np.interp(wanted, rungs, own) for own in np.eye(len(rungs))])
+    simulated = np.einsum("rd,rmn->mdn", blend, simulator.curves(rungs))
+
+    ceilings = np.maximum(pilot.losses.max(axis=2) @ rows.counts / pilot.size, 1e-300)
+    shapes = logit(np.clip(simulated / ceilings[:, None, None], 1e-5, 1 - 1e-5))
+    unit = pilot.rows_per_unit
+    shapes -= _at(shapes, simulator.own_size)[..., None]
+    levels = logit(np.clip(anchors / ceilings[:, None], 1e-12, 1 - 1e-12))
+    third = pilot.with_a_third()
+    rise = float(np.median(_at(shapes[headline], third.n_labeled / unit)))
+    slopes = _slopes(third, rise, float(np.median(levels[headline])), ceilings[headline])
+    slopes *= _BEYOND_CENTRE * np.exp(
+        _BEYOND_SPREAD[has_one_covariance(recipe)] * ndtri(_LATTICE[2])
+    )
+    curves = ceilings[:, None, None] * expit(levels[..., None] + slopes[:, None] * shapes)
+    advance(0.2)
+
+    tried = pilot.with_unlabeled()
+    advance(0.2)
+    outlooks = [Outlook(LOG_SIZES + np.log(unit), own) for own in curves]
+    helps = _help(simulator, float(np.median(wanted)), tried, outlooks[headline])
+    advance(1.0)
+    # What was measured in the headline carries over to the other measure in proportion.
+    typical = [float(np.median(own)) for own in anchors]
+    outlooks = [
+        outlook.helped(helps, typical[m] / max(typical[headline], 1e-300))
+        for m, outlook in enumerate(outlooks)
+    ]
+    trial = None if tried is None else UnlabeledTrial(*tried, helps.shown, helps.worth)
+    return Plan.of(pilot, outlooks[RATE], outlooks[COST], trial)
+
+
+def _at(curves: Floats, size: float) -> Floats:
+    """Curves over LOG_SIZES, at one size."""
+    place = max(np.log(size), 0) / LOG_SIZES[1]
+    left = int(place)
+    return np.asarray(
+        curves[..., left] + (place - left) * np.diff(curves[..., left : left + 2])[..., 0]
+    )
+
+
+def _anchors(pilot: Pilot, measure: int, blind: float) -> Floats:
+    """Draws of the true loss at the pilot's size. `blind` is the loss where classes coincide."""
+    errors, losses = pilot.errors, pilot.losses[measure]
+    tally = np.column_stack([errors.confusion, errors.abstentions])
+    ceiling = max(float(losses.max(axis=1) @ pilot.rows.counts / pilot.size), 1e-300)
+    seen = float((tally * losses).sum() / tally.sum()) / ceiling
+    # The count of independent rows that would leave as much doubt: one mistake a class, and half
+    # of one, are added in judging their size, since the dearest may never have been seen.
+    padded = (
+        tally + 0.5 * (losses > 0) / np.maximum((losses > 0).sum(axis=1), 1)[:, None]
+    ) * losses
+    stake = float((padded * losses).sum() / max(padded.sum(), 1e-300)) / ceiling
+    n_rows = pilot.size / max(stake, 1.0) / _OVERDISPERSION / pilot.design_effect
+    draws = betaincinv(seen * n_rows + 0.5, (1 - seen) * n_rows + 0.5, _LATTICE[0]) * ceiling
+    # A rule that did worse than a blind one was unlucky, so the lower draws start from that.
+    unlucky = max(seen * ceiling - blind, 0) * np.clip(1.25 - 2.5 * _LATTICE[0], 0, 1)
+    return np.asarray(np.maximum(draws - unlucky, draws / 2))
+
+
+def _slopes(third: Contrast, rise: float, level: float, ceiling: float) -> Floats:
+    """Draws of the real curve's slope over the simulated one's, which has this log-odds `rise`."""
+    normal = np.linspace(-4, 4, 401)
+    slopes = np.exp(_SLOPE_SPREAD * normal)
+    expected = ceiling * (expit(level + slopes * rise) - expit(level))
+    misfits = normal**2 + (expected - third.difference) ** 2 / (third.se**2 + (expected / 5) ** 2)
+    belief = np.cumsum(np.exp((misfits.min() - misfits) / 2))
+    return np.asarray(np.interp(_LATTICE[1], belief / belief[-1], slopes))
+
+
+def _help(simulator: Simulator, separation: float, tried: Contrast | None, alone: Outlook) -> Help:
+    if tried is None:
+        return Help()
+    gains = tried.difference + tried.se * ndtri(_LATTICE[3])
+    harm = tried.se - tried.difference if tried.difference < 0 else 0.0
+    if tried.difference <= 0:
+        return Help(harm=harm)
+    # The simulation's gain, as a share of the room that the forecast leaves for one.
+    start, floor = alone.rate(tried.n_labeled), alone.rate(np.inf)
+    expected = simulator.with_unlabeled(separation, tried) * (start - floor)
+    extra = alone.labels_for(start - expected) - tried.n_labeled
+    worth = float(np.clip(extra / tried.n_unlabeled, 0, 1))
+    shown = tried.difference > _SHOWN * tried.se and worth > 0
+    return Help(shown, worth, tried.n_labeled, np.maximum(expected - gains, 0), harm)
