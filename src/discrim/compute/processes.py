@@ -1,7 +1,6 @@
 """Work that holds the GIL, spread over processes or over the current Dask cluster."""
 
 import signal
-import sys
 import threading
 import time
 import warnings
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
+from discrim.compute.cluster import current_client
 from discrim.compute.threads import one_blas_thread, single_threaded, thread_count
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ def spread(work: Callable[[T], R], tasks: Sequence[T]) -> Generator[R, None, Non
     longest tasks first. The first task runs here, and so compiles once what all workers need.
     """
     alone = partial(_alone, work)
-    if (client := _dask_client()) is not None:
+    if (client := current_client()) is not None:
         yield from _on_cluster(client, alone, tasks)
         return
     seconds = 0.0
@@ -76,17 +76,6 @@ def _deaf_children() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, before)
-
-
-def _dask_client() -> Any:
-    """The current client. There can be none unless the user has imported `distributed`."""
-    distributed = sys.modules.get("distributed")
-    if distributed is None or hasattr(distributed.worker.thread_state, "execution_state"):
-        return None
-    try:
-        return distributed.Client.current()
-    except ValueError:
-        return None
 
 
 def _on_cluster(

@@ -58,6 +58,15 @@ class Scheme:
     learner: Learner
     n_labeled: int
 
+    def rows(self, X: Floats, labels: Ints, population: KnownPopulation) -> Rows:
+        """What the learner sees of a sample."""
+        n_labeled, classes, columns = self.n_labeled, population.classes, population.columns
+        if n_labeled == len(X) or not self.learner.uses_unlabeled:
+            return Rows(X[:n_labeled], labels[:n_labeled], classes, columns=columns)
+        known = labels.copy()
+        known[n_labeled:] = UNLABELED
+        return Rows(X, known, classes if n_labeled else (), columns=columns)
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -133,6 +142,25 @@ def simulate(
     return best.error, scores
 
 
+def rough_repeat(
+    population: KnownPopulation, trials: Sequence[Trial], key: tuple[int, ...], n_points: int
+) -> Floats:
+    """One repeat, for work that needs many populations and few digits.
+
+    Each trial takes the first rows of one sample, and all rules are judged at the same `n_points`
+    random rows a class. Returns P(true class, outcome) for each scheme of each trial, in order.
+    """
+    rng = np.random.Generator(np.random.SFC64(key))
+    X, labels = population.draw(max(trial.n_rows for trial in trials), rng)
+    probe, tables = _Probe(population, key, n_points, quasi=False), []
+    for trial in trials:
+        for scheme in trial.schemes:
+            rows = scheme.rows(X[: trial.n_rows], labels[: trial.n_rows], population)
+            rule = scheme.learner.learn(rows, scheme.n_labeled, key).rule
+            tables.append(probe.masses.T @ np.eye(rule.n_outcomes)[rule.outcomes(probe.points)])
+    return np.array(tables)
+
+
 def _plain(decision: Decision) -> bool:
     return decision.equal_costs and decision.reject is None
 
@@ -184,12 +212,7 @@ class _Batch:
         at: tuple[int, int],
     ) -> Rule:
         learner, n_labeled, classes = scheme.learner, scheme.n_labeled, self.population.classes
-        if n_labeled == len(X) or not learner.uses_unlabeled:
-            rows = Rows(X[:n_labeled], labels[:n_labeled], classes)
-        else:
-            known = labels.copy()
-            known[n_labeled:] = UNLABELED
-            rows = Rows(X, known, classes if n_labeled else ())
+        rows = scheme.rows(X, labels, self.population)
         try:
             rule, degenerate, unconverged, failure = learner.learn(rows, n_labeled, key)
         except InputError as error:
@@ -224,12 +247,15 @@ class _Probe:
 
     population: KnownPopulation
     key: tuple[int, ...]
+    n_points: int = _PROBE_POINTS
+    quasi: bool = True
 
     @cached_property
     def points(self) -> Floats:
         rng = np.random.default_rng((*self.key, 1))
+        count, parts = self.n_points, self.population.parts
         return np.concatenate(
-            [spread_points(part, _PROBE_POINTS, rng) for part in self.population.parts]
+            [spread_points(p, count, rng) if self.quasi else p.draw(count, rng) for p in parts]
         )
 
     @cached_property
@@ -239,7 +265,7 @@ class _Probe:
         even = bayes_rule(self.population).classifier.with_decision(
             priors=np.full(count, 1 / count)
         )
-        return even.posteriors(self.points) * self.population.priors / _PROBE_POINTS
+        return even.posteriors(self.points) * self.population.priors / self.n_points
 
     def compare(self, rule: Rule, best: Optimum, optimum: Optimum) -> tuple[float, float, float]:
         """The rule's excess error, its excess cost, and its chance of abstaining."""

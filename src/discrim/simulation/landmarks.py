@@ -39,8 +39,8 @@ def _of_stored_rows(density: LocalDensity) -> Floats:
     rows, weights, labels = rows[order, 0], stored.frequencies[order], stored.labels[order]
     if isinstance(density, Neighbours):
         # Weighted votes also bend where the farthest neighbour changes sides.
-        ks = [density.k] if density.weighting == "uniform" else density.k + np.arange(-1, 2)
-        return np.concatenate([neighbour_changes(rows, weights, k) for k in ks])
+        changes = (0,) if density.weighting == "uniform" else (-1, 0, 1)
+        return np.concatenate([neighbour_changes(rows, weights, density.k + c) for c in changes])
     assert isinstance(density, Kernels)
     width = density.bandwidth * abs(unit[0, 0])
     if density.kernel != "gaussian":

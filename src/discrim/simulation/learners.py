@@ -67,7 +67,8 @@ class RecipeLearner(Learner):
                 f"n_classes is {given}, but the population has {count} classes. Leave it out."
             )
         if isinstance(self.recipe, EMRecipe):  # Refuse a wrong covariance before any work.
-            Structure.parse(self.recipe.covariance, self.population.n_columns, pooled=True)
+            covariance = self.recipe.aligned_covariance(self.population.columns)
+            Structure.parse(covariance, self.population.n_columns, pooled=True)
 
     @property
     def uses_unlabeled(self) -> bool:
