@@ -9,8 +9,7 @@ from scipy.special import fdtrc
 
 from discrim.arrays import Floats, Label
 from discrim.densities.canonical import canonical_variates
-from discrim.densities.covariance import correlation
-from discrim.densities.moments import Moments
+from discrim.densities.moments import Moments, correlation
 from discrim.inference.significance import (
     ChiSquareTest,
     FTest,

@@ -96,6 +96,8 @@ def _decisions(classifier: Classifier, X: Floats) -> Ints:
 def _work(classifier: Classifier) -> float:
     """Roughly, the multiplications that one decision takes."""
     p = classifier.n_columns
+    if classifier.recipe.method == "knn" and p <= 4:  # A tree visits few of the rows.
+        return 1e5
     if classifier.density.holds_rows:
         return float(len(classifier.density.rows) * (p + 8))  # type: ignore[attr-defined]
     return float(len(classifier.classes) * ((p + 8) ** 2 + 500))
@@ -132,7 +134,9 @@ def _draw_plane(classifier: Classifier, plane: Plane, ax: Axes) -> str:
             note += " Each Voronoi cell holds the points nearest to one training row."
         else:
             note += " The Voronoi cells are too many to draw."
-    picture[_edges(decided)] = (0.25, 0.3, 0.35, 0.9 if side == _FINEST else 0.35)
+    borders = _edges(decided)
+    if side > _FINEST / 2 and borders.mean() < 0.1:  # Otherwise they would hide the shades.
+        picture[borders] = (0.25, 0.3, 0.35, 0.9)
     half = (across[1] - across[0]) / 2, (up[1] - up[0]) / 2
     extent = (across[0] - half[0], across[-1] + half[0], up[0] - half[1], up[-1] + half[1])
     ax.imshow(picture, extent=extent, origin="lower", aspect="auto", interpolation="bilinear")
