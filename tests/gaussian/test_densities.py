@@ -1,6 +1,7 @@
 """The fast paths against plain NumPy and SciPy, and leave-one-out against real refits."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from datasets import blobs, real
 from numpy.testing import assert_allclose, assert_array_equal
@@ -62,12 +63,13 @@ def test_every_size_of_block(rule, shape):
 
 
 @pytest.mark.parametrize("model", SHAPES, ids=repr)
-def test_leave_one_out_equals_refitting(model):
+@pytest.mark.parametrize("unit", [1, 0.7, 0.04])
+def test_leave_one_out_equals_refitting(model, unit):
     X, y = blobs(40, 3)
-    weights = np.random.default_rng(0).integers(1, 4, len(y))
+    weights = np.random.default_rng(0).integers(1, 4, len(y)) * unit
     held = clone(model).set_params(priors=np.bincount(y, weights) / weights.sum())
     refitted = [
-        held.fit(X, y, weights - (np.arange(len(y)) == i)).predict_proba(X[[i]])[0]
+        held.fit(X, y, np.maximum(weights - (np.arange(len(y)) == i), 0)).predict_proba(X[[i]])[0]
         for i in range(len(y))
     ]
     assert_allclose(error_rate(model, X, y, sample_weight=weights).posteriors, refitted, atol=1e-10)
@@ -129,3 +131,43 @@ def test_partial_fit_equals_fit_when_classes_arrive_late(model):
         model.partial_fit(X[rows], names[rows])
     assert_allclose(model.predict_proba(X), clone(model).fit(X, names).predict_proba(X), atol=1e-10)
     assert np.median(model.typicality(X)) > 0.2
+
+
+@pytest.mark.parametrize("model", [LDA(), QDA(), QDA(shrinkage="auto"), RDA()], ids=repr)
+@pytest.mark.parametrize("weight", [0.001, 0.02, 0.0201, 0.5])
+def test_equal_weights_below_1_change_nothing(model, weight):
+    X, y = real("iris")
+    light = clone(model).fit(X, y, np.full(150, weight))
+    assert_allclose(light.predict_proba(X), clone(model).fit(X, y).predict_proba(X), atol=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
+@pytest.mark.parametrize("rule", [LDA, QDA])
+def test_a_redundant_column_stands_in_for_a_missing_one(rule):
+    X, y = real("iris")
+    wide = np.c_[X, 10 * X[:, 2] + 1, X[:, 0] + X[:, 2], np.ones(150)]
+    model = rule().fit(wide, y)
+    for missing, enough in (([2, 3], [0, 1, 4]), ([0, 2, 4], [1, 3, 5]), ([1], [0, 2, 3])):
+        rows = wide.copy()
+        rows[:, missing] = np.nan
+        expected = rule().fit(wide[:, enough], y).predict_proba(wide[:, enough])
+        assert_allclose(model.predict_proba(rows), expected, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
+@pytest.mark.parametrize("model", [LDA(shrinkage=0.3), QDA(covariance="spherical")], ids=repr)
+def test_leaving_out_the_row_that_makes_a_column_useful(model):
+    X, y = real("iris")
+    lone = np.arange(150) == 70
+    X = np.c_[X, X.sum(axis=1) + lone if model.shrinkage else lone]
+    refitted = clone(model).set_params(priors="equal").fit(X[~lone], y[~lone])
+    assert_allclose(error_rate(model, X, y).posteriors[lone], refitted.predict_proba(X[lone]))
+
+
+def test_a_known_covariance_is_aligned_by_its_labels():
+    X, y = real("iris")
+    frame = pd.DataFrame(X, columns=list("wxyz"))
+    for known in (frame.cov(), frame.var()):
+        expected = LDA(covariance=known.to_numpy()).fit(X, y).predict_proba(X)
+        shuffled = known.iloc[::-1] if known.ndim == 1 else known.iloc[::-1, [1, 0, 3, 2]]
+        assert_allclose(LDA(covariance=shuffled).fit(frame, y).predict_proba(frame), expected)

@@ -53,3 +53,37 @@ def test_rows_with_gaps_are_calibrated_too():
 
 def test_a_gaussian_model_keeps_no_training_rows():
     assert len(pickle.dumps(QDA().fit(*blobs(50_000, 10)))) < 60_000
+
+
+@pytest.mark.parametrize(
+    "model",
+    [LDA(), QDA(), RDA(pooling=0.5, shrinkage=0), LDA(shrinkage=0.2), QDA(covariance="diagonal")],
+    ids=repr,
+)
+def test_calibration_distances_are_those_of_refits_where_classes_overlap(model):
+    X, y = blobs(70, 20, 2, apart=0.1)
+    refitted = [
+        model.fit(np.delete(X, i, 0), np.delete(y, i)).fitted.density.strangeness(X[[i]])[0]
+        for i in range(70)
+    ]
+    found = model.fit(X, y).fitted.calibration.distances[1:]
+    np.testing.assert_allclose(found, np.sort(refitted), rtol=0.01 if model.shrinkage else 1e-9)
+
+
+@pytest.mark.parametrize("rule", [LDA, QDA])
+def test_with_groups_a_new_row_is_of_a_new_subject(rule):
+    rng = np.random.default_rng(0)
+    subject = np.repeat(np.arange(60), 5)
+    X = rng.standard_normal((60, 10))[subject] + 0.2 * rng.standard_normal((300, 10))
+    strangers = rng.standard_normal((5000, 10)) * np.sqrt(1.04)
+    assert (rule().fit(X, subject % 2, groups=subject).typicality(strangers) < 0.01).mean() < 0.04
+
+
+@pytest.mark.parametrize("size", [1, 40, 700])
+def test_partial_fit_stays_calibrated(size):
+    X, y = blobs(7000, 6)
+    model = QDA()
+    for start in range(0, 2100, size):
+        model.partial_fit(X[start : start + size], y[start : start + size])
+    assert 0.004 < (model.typicality(X[2100:]) < 0.01).mean() < 0.02
+    assert len(model.fitted.calibration.distances) < 4100

@@ -120,6 +120,7 @@ def downdate_plain(
     distances: Table,
     labels: Codes,
     removed: Vector,
+    freed: Vector,
     counts: Vector,
     divisors: Vector,
     between: Table,
@@ -130,15 +131,16 @@ def downdate_plain(
     """Leave-one-out scores under unshrunk full covariances, by Sherman and Morrison's formula.
 
     Taking weight w from a class of n moves its mean away, so that the row's residual d grows by
-    a = n / (n - w), and takes w a d d' from the scatter. `distances` are squared, classes x rows;
-    `between` are those between the means, if the covariance is pooled; `numbers` are the model's.
+    a = n / (n - w), and takes w a d d' from the scatter and `freed` from its divisor.
+    `distances` are squared, classes x rows; `between` are those between the means, if the
+    covariance is pooled; `numbers` are the model's.
     """
     pooled = len(divisors) == 1
     for i in range(len(labels)):
         own, weight = np.uint64(labels[i]), removed[i]
         divisor = divisors[np.uint64(0) if pooled else own]
         growth = counts[own] / (counts[own] - weight)
-        square, taken, ratio = distances[own, i], weight * growth / divisor, 1 - weight / divisor
+        square, taken, ratio = distances[own, i], weight * growth / divisor, 1 - freed[i] / divisor
         left = 1 - taken * square
         if not (left > _VANISHING and ratio > 0 and counts[own] - weight > _VANISHING * weight):
             left = np.nan
@@ -151,7 +153,7 @@ def downdate_plain(
             out[i, k] = numbers[k] - 0.5 * distance + 0 * left
         out[i, own] = numbers[own] - 0.5 * ratio * growth * growth * square / left
         if not pooled:
-            out[i, own] -= 0.5 * (np.log(left) - p * np.log1p(-weight / divisor))
+            out[i, own] -= 0.5 * (np.log(left) - p * np.log1p(-freed[i] / divisor))
 
 
 @kernel
@@ -159,6 +161,7 @@ def downdate_shaped(
     X: Table,
     labels: Codes,
     removed: Vector,
+    freed: Vector,
     counts: Vector,
     divisors: Vector,
     layout: Layout,
@@ -188,7 +191,7 @@ def downdate_shaped(
                 continue
             at = matrix_at(layout, group)
             taken = share * weight * growth / divisors[group]
-            scale = 1 / (1 - share * weight / divisors[group])
+            scale = 1 / (1 - share * freed[i] / divisors[group])
             for j in range(p):
                 place = j if diagonal else j * (p + 1)
                 lost = mean_square if spherical else gap[j] ** 2

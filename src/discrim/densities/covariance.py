@@ -19,7 +19,14 @@ from discrim.arrays import Bools, Floats, Ints
 from discrim.compute.blocks import Layout
 from discrim.compute.covariance import DEPENDENT, shape_covariances
 from discrim.densities.gaussian import Basis, Gaussians
-from discrim.densities.moments import Moments, add_to_diagonal, diagonals
+from discrim.densities.moments import (
+    Moments,
+    add_to_diagonal,
+    correlation,
+    dependent_columns,
+    diagonals,
+    inverse_roots,
+)
 from discrim.errors import InputError, is_choice
 
 # The variance given to a direction with none within classes, as a share of its total variance.
@@ -79,16 +86,6 @@ def _known_covariance(given: Any, p: int) -> Floats:
     )
 
 
-def correlation(matrix: Floats) -> Floats:
-    """A scatter or covariance matrix on the correlation scale; 0 for a column with no spread."""
-    scales = inverse_roots(matrix.diagonal())
-    return np.asarray(matrix * scales * scales[:, None])
-
-
-def inverse_roots(variances: Floats) -> Floats:
-    return np.asarray((variances > 0) / np.sqrt(np.where(variances > 0, variances, 1)))
-
-
 def varying_columns(moments: Moments) -> Ints:
     total = moments.diagonal().total()
     return np.flatnonzero(~_flat(total)[0])
@@ -101,27 +98,24 @@ def usable_columns(moments: Moments) -> Ints:
     if moments.scatter.shape[1] == 1 or not len(kept):
         return kept
     # Classes far apart make all columns nearly collinear overall, so ask within them too.
-    redundant = _dependent(correlation(moments.scatter[0]))
+    redundant = dependent_columns(correlation(moments.scatter[0]))
     if redundant.any():
-        redundant &= _dependent(correlation(moments.total().scatter[0]))
+        redundant &= dependent_columns(correlation(moments.total().scatter[0]))
     return kept[~redundant]
 
 
-def _dependent(correlations: Floats) -> Bools:
-    """Cholesky's factoring in column order, passing over each column that adds nothing."""
-    p = len(correlations)
-    try:
-        if np.linalg.cholesky(correlations).diagonal().min() ** 2 > DEPENDENT:
-            return np.zeros(p, bool)
-    except np.linalg.LinAlgError:
-        pass
-    factor, dependent, rank = np.zeros((p, p)), np.ones(p, bool), 0
-    for j in range(p):
-        rest = correlations[j, j:] - factor[:rank, j] @ factor[:rank, j:]
-        if rest[0] > DEPENDENT:
-            factor[rank, j:] = rest / np.sqrt(rest[0])
-            dependent[j], rank = False, rank + 1
-    return dependent
+def relations_of(moments: Moments, kept: Ints) -> tuple[Ints | None, Floats | None]:
+    """The columns set aside as combinations of those kept, and their slopes and intercepts."""
+    if len(kept) == moments.mean.shape[1]:
+        return None, None
+    implied = np.setdiff1d(varying_columns(moments), kept)
+    if not len(implied):
+        return None, None
+    total = moments.total()
+    scaled, spread = correlation(total.scatter[0]), np.sqrt(total.scatter[0].diagonal())
+    slopes = np.linalg.lstsq(scaled[np.ix_(kept, kept)], scaled[np.ix_(kept, implied)])[0].T
+    slopes *= (np.abs(slopes) > 1e-5) * spread[implied, None] / spread[kept]
+    return implied, np.column_stack([slopes, total.mean[0, implied] - slopes @ total.mean[0, kept]])
 
 
 def _flat(moments: Moments) -> Bools:
@@ -143,13 +137,18 @@ class Evidence:
     distinct_rows: Callable[[int], float]
     fourth_powers: Callable[[Floats, Floats], Floats] | None = None
 
+    @classmethod
+    def of(cls, moments: Moments) -> Evidence:
+        """Where only moments are at hand, every row is taken to be distinct."""
+        return cls(lambda _: float(moments.rows.sum()))
+
 
 def choose_columns(moments: Moments, structure: Structure, evidence: Evidence) -> Ints:
     p = moments.mean.shape[1]
     if structure.known is not None:
         return np.arange(p)
     kept = varying_columns(moments)
-    if moments.count.sum() > len(kept):
+    if moments.rows.sum() > len(kept):
         usable = usable_columns(moments)
         if len(usable) < len(kept) and evidence.distinct_rows(len(kept) + 1) > len(kept):
             kept = usable
@@ -163,13 +162,14 @@ def ledoit_wolf(moments: Moments, fourth_powers: Floats | None = None) -> Floats
     """
     amounts = np.ones(len(moments.scatter))
     pooled = len(amounts) == 1
-    for g, n in enumerate(moments.count.sum(keepdims=True) if pooled else moments.count):
+    counts, rows = (v.sum(keepdims=True) if pooled else v for v in (moments.count, moments.rows))
+    for g, n in enumerate(rows):
         correlations = correlation(moments.scatter[g])
         trace, squares = correlations.trace(), np.vdot(correlations, correlations)
         if squares - trace > 1e-12:
             fourth = trace**2 + 2 * squares
             if fourth_powers is not None:
-                fourth = n * (fourth_powers.sum() if pooled else fourth_powers[g])
+                fourth = counts[g] * (fourth_powers.sum() if pooled else fourth_powers[g])
             amounts[g] = np.clip((fourth - squares) / n / (squares - trace), 0, 1)
     return amounts
 
@@ -213,12 +213,17 @@ def estimate_gaussians(moments: Moments, structure: Structure, evidence: Evidenc
     return _repaired(density, used, structure, singular, fallback, lacks_rows)
 
 
+def _spare(moments: Moments) -> Floats:
+    """Each class's count, less the row that its mean uses up."""
+    spare = moments.count - moments.unit
+    return np.asarray(spare * (spare > 1e-9 * moments.count))
+
+
 def _divisors(moments: Moments, structure: Structure) -> Floats:
     count = moments.count
     if structure.known is not None:
         return np.full(1, np.inf)
-    # Weights so small that a class is less than one row leave no row to spare.
-    spare = count - (count > 0) if structure.unbiased and (count[count > 0] >= 1).all() else count
+    spare = _spare(moments) if structure.unbiased else count
     if len(moments.scatter) == 1:
         return np.asarray(spare.sum(keepdims=True))
     return np.asarray((1 - structure.pooling) * spare + structure.pooling * spare.sum())
@@ -242,8 +247,9 @@ def _shaped(moments: Moments, kept: Ints, structure: Structure, shrinkage: Float
         if len(covariances) > 1:
             covariances[~present] = covariances[largest]
     made = shrinkage, structure.pooling, structure.spherical
-    basis = Basis(used.count, divisors, *made, exact=True, moments=moments)
-    return Gaussians(means, covariances, np.arange(len(means)), present * 1.0, kept, basis)
+    basis = Basis(used.count, divisors, *made, True, moments, structure.unbiased)
+    owners, relations = np.arange(len(means)), relations_of(moments, kept)
+    return Gaussians(means, covariances, owners, present * 1.0, kept, basis, *relations)
 
 
 def _singular(density: Gaussians, used: Moments) -> Bools:
@@ -277,7 +283,7 @@ def _repaired(
     basis = density.basis
     assert basis is not None
     covariances, amounts = density.covariances.copy(), basis.shrinkage.copy()
-    spare = max(basis.counts.sum() - np.count_nonzero(basis.counts), 0)
+    spare = _spare(used).sum()
     within = used.pooled().scatter[0] / (spare or basis.counts.sum())
     pooled = diagonals(within[None])[0] * ~_flat(used.pooled())[0]
     overall = used.diagonal().total().scatter[0, 0] / basis.counts.sum()
@@ -297,8 +303,8 @@ def _repaired(
         margin = 0 if len(covariances) == 1 or structure.spherical else 1e-6 * within
         if not singular[g] or (floor.any() and _regular(covariance - margin)):
             continue
-        rows = basis.counts.sum() if len(covariances) == 1 else basis.counts[g]
-        amount = max(fallback[g], 1 / max(basis.divisors[g], 1), 1e-6)
+        rows = used.rows.sum() if len(covariances) == 1 else used.rows[g]
+        amount = max(fallback[g], 1 / max(rows - 1, 1), 1e-6)
         variances = diagonals(covariance[None])[0]
         if (variances <= floor + 1e-12 * pooled).any():
             # A zero diagonal is nothing to shrink toward, so borrow from the pooled variances.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from discrim.compute.covariance import model_of
 from discrim.compute.mahalanobis import fill_marginals, squared_distances
 from discrim.compute.threads import chunk_rows
 from discrim.densities.base import Density
-from discrim.densities.moments import Moments
+from discrim.densities.moments import Moments, correlation, dependent_columns, diagonals
 
 # Linear scores are differences of terms as large as this, so beyond it they would lose digits.
 _LINEAR_LIMIT = 1e5
@@ -36,6 +36,7 @@ class Basis:
     spherical: bool = False
     exact: bool = False
     moments: Moments | None = None
+    unbiased: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,8 @@ class Gaussians(Density):
 
     `means` are components x q. `covariances` are (1 or components) x q x q, or x 1 x q where
     they are diagonal. `shares` are weights within a class; a class with no rows has one of 0.
+    Each `implied` column is its row of `relations` times (the kept columns, 1); it is used only
+    where a kept one is missing.
     """
 
     handles_missing = True
@@ -54,6 +57,8 @@ class Gaussians(Density):
     shares: Floats
     kept: Ints
     basis: Basis | None = None
+    implied: Ints | None = None
+    relations: Floats | None = None
 
     @classmethod
     def of(cls, means: Floats, covariances: Floats) -> Gaussians:
@@ -105,15 +110,40 @@ class Gaussians(Density):
         gaps = np.flatnonzero(np.isnan(distances[0]))
         if not len(gaps):
             return distances, numbers
-        partial = X[np.ix_(gaps, self.kept)]
+        partial, wide = self._informative(X[gaps]), self._with_implied
         order = np.lexsort(np.packbits(np.isnan(partial), axis=1).T)
         found, normalisers = np.empty((2, len(self.means), len(gaps)))
-        fill_marginals(partial[order], self.layout, self.parameters, found, normalisers)
+        fill_marginals(partial[order], wide.layout, wide.parameters, found, normalisers)
         numbers = np.repeat(numbers, len(X), axis=1)
         # A distance is still NaN only where it overflowed.
         distances[:, gaps[order]] = np.where(np.isnan(found), np.inf, found)
         numbers[:, gaps[order]] = normalisers + self.parameters[: len(self.means), None]
         return distances, numbers
+
+    @cached_property
+    def _with_implied(self) -> Gaussians:
+        """These components over the kept columns and then the implied ones, so singular."""
+        if self.relations is None:
+            return self
+        slopes = np.vstack([np.eye(len(self.kept)), self.relations[:, :-1]])
+        means = self.means @ slopes.T + np.append(np.zeros(len(self.kept)), self.relations[:, -1])
+        covariances = slopes @ self.dense_covariances[: len(self.covariances)] @ slopes.T
+        return replace(self, means=means, covariances=covariances)
+
+    def _informative(self, X: Floats) -> Floats:
+        """The kept and implied columns, with NaN also where a value adds nothing to its row."""
+        kept = X[:, self.kept]
+        if self.implied is None or self.relations is None:
+            return kept
+        implied, spread = X[:, self.implied], np.sqrt(diagonals(self.covariances)[0])
+        patterns, members = np.unique(np.isnan(np.c_[kept, implied]), axis=0, return_inverse=True)
+        for number, gaps in enumerate(patterns):
+            unknown = (
+                self.relations[:, :-1] * spread * gaps[: len(spread)] * ~gaps[len(spread) :, None]
+            )
+            useless = dependent_columns(correlation(unknown @ unknown.T))
+            implied[np.ix_(members == number, useless)] = np.nan
+        return np.hstack([kept, implied])
 
     def component_log_densities(self, X: Floats) -> Floats:
         """log(share x density), components x rows."""
@@ -168,7 +198,7 @@ class Gaussians(Density):
         distances, numbers = self.component_distances(X)
         squares = distances[self.shares > 0].min(axis=0)
         if numbers.shape[1] == len(X):
-            observed = np.isfinite(X[:, self.kept]).sum(axis=1)
+            observed = np.isfinite(self._informative(X)).sum(axis=1)
             squares = _with_more_columns(squares, observed, len(self.kept))
         return np.asarray(np.sqrt(squares))
 
@@ -199,16 +229,29 @@ class Gaussians(Density):
             and np.array_equal(np.unique(self.owners), np.arange(n_classes))
             and self.shares.min() >= 0 < self.shares.max()
             and (basis.moments is None or _fits(basis.moments, n, n_columns, groups))
+            and _related(self.implied, self.relations, q, n_columns)
         )
         if not sound or np.isnan(self.model[:n]).any():
             raise ValueError("its Gaussian components do not fit together")
 
 
+def _related(implied: Ints | None, relations: Floats | None, q: int, p: int) -> bool:
+    if implied is None or relations is None:
+        return implied is None and relations is None
+    return bool(
+        (implied.dtype, relations.dtype, implied.ndim) == (np.int64, np.float64, 1)
+        and relations.shape == (len(implied), q + 1)
+        and np.isfinite(relations).all()
+        and ((implied >= 0) & (implied < p)).all()
+    )
+
+
 def _fits(moments: Moments, n: int, p: int, groups: int) -> bool:
-    arrays = (moments.count, moments.mean, moments.scatter)
+    light = moments.count if moments.light is None else moments.light
+    arrays = (moments.count, light, moments.mean, moments.scatter)
     shapes = [array.shape for array in arrays]
     return all(array.dtype == np.float64 for array in arrays) and (
-        shapes[:2] == [(n,), (n, p)] and shapes[2] in ((groups, 1, p), (groups, p, p))
+        shapes[:3] == [(n,), (n,), (n, p)] and shapes[3] in ((groups, 1, p), (groups, p, p))
     )
 
 

@@ -2,84 +2,123 @@
 
 import numpy as np
 
-from discrim.arrays import Floats, Ints
+from discrim.arrays import Bools, Floats, Ints
 from discrim.compute.mahalanobis import downdate_plain, downdate_shaped, squared_distances
 from discrim.compute.threads import chunks, map_tasks
 from discrim.densities.gaussian import Gaussians
-from discrim.densities.moments import diagonals
+from discrim.densities.moments import Moments, diagonals, lightness
 
 
-def held_out_scores(density: Gaussians, X: Floats, labels: Ints, removed: Floats) -> Floats | None:
-    """Exact scores (rows x classes) with so much weight removed; NaN where a refit must tell."""
+def held_out_scores(density: Gaussians, X: Floats, labels: Ints, weights: Floats) -> Floats | None:
+    """Exact scores (rows x classes) without one copy of each row; NaN where a refit must tell."""
     basis, layout = density.basis, density.layout
-    if basis is None or not basis.exact:
+    if basis is None or basis.moments is None or not basis.exact:
         return None
     n, q, _, depth = layout
-    out = np.empty((len(X), n))
-    rank_one = depth == q and not basis.shrinkage.any() and np.isfinite(basis.divisors).all()
-    if rank_one and not basis.pooling:
+    out, moments = np.empty((len(X), n)), basis.moments
+    freed = removed = np.minimum(weights, 1.0)
+    if basis.unbiased and (moments.light is not None or (weights % 1).any()):
+        freed = _freed(moments, labels, weights, removed)
+    estimated = np.isfinite(basis.divisors).all()
+    if estimated and depth == q and not (basis.shrinkage.any() or basis.pooling):
         between = squared_distances(density.means, np.arange(q), layout, density.model)
 
         def plain(at: slice) -> None:
             rows = np.asarray(X[at], float)
             distances = squared_distances(rows, density.kept, layout, density.model)
-            sizes = basis.counts, basis.divisors
-            numbers = density.model[:n]
-            downdate_plain(distances, labels[at], removed[at], *sizes, between, numbers, q, out[at])
+            given = distances, labels[at], removed[at], freed[at], basis.counts, basis.divisors
+            downdate_plain(*given, between, density.model[:n], q, out[at])
 
         map_tasks(plain, chunks(len(X), density.batch_rows(X.shape[1], n)))
         return out
 
+    total = moments.columns(density.kept).total()
+    whole = Gaussians.of(total.mean, total.scatter)
+
     def shaped(at: slice) -> None:
         rows = np.asarray(X[at], float)
-        out[at] = density.log_densities(rows)
+        out[at], used = density.log_densities(rows), rows[:, density.kept]
         shape = basis.pooling, basis.shrinkage, basis.spherical
-        given = rows[:, density.kept], labels[at], removed[at], basis.counts, basis.divisors
+        given = used, labels[at], removed[at], freed[at], basis.counts, basis.divisors
         downdate_shaped(*given, layout, density.parameters, *shape, out[at])
+        if estimated:
+            out[at][_upholds_a_column(whole, total.count[0], used, removed[at])] = np.nan
 
     factorings = layout.groups if basis.pooling else 1
     map_tasks(shaped, chunks(len(X), 1 + 10**7 // (1000 + factorings * depth * depth * q // 20)))
     return out
 
 
-def held_out_strangeness(density: Gaussians, X: Floats, labels: Ints, removed: Floats) -> Floats:
-    """Each row's distance to the nearest component, with the row taken out of its own.
+def _freed(moments: Moments, labels: Ints, weights: Floats, removed: Floats) -> Floats:
+    """What each removal takes from an unbiased divisor, which is count - 1 + light / count."""
+    count = moments.count[labels]
+    light = 0 if moments.light is None else moments.light[labels]
+    left = light - lightness(weights) + lightness(weights - removed)
+    return np.asarray(removed + light / count - left / np.maximum(count - removed, 1e-300))
 
-    A row's own component is the likeliest that its label allows. The other components lose
-    little or nothing with the row, so their distances are left as they are.
+
+def _upholds_a_column(whole: Gaussians, count: float, X: Floats, removed: Floats) -> Bools:
+    """Rows without which a column would be set aside. `whole` has all rows' mean and scatter."""
+    if np.isnan(whole.model[0]):
+        return np.zeros(len(X), bool)
+    if whole.layout.depth == 1:
+        leverages = ((X - whole.means) ** 2 / whole.covariances[0]).max(axis=1)
+    else:
+        leverages = whole.component_distances(X)[0][0]
+    return np.asarray(leverages * removed * count > (1 - 1e-6) * (count - removed))
+
+
+def likeliest_components(density: Gaussians, X: Floats, labels: Ints) -> Ints:
+    """For each row, the likeliest of the components that its label allows."""
+    if len(density.means) == density.n_classes and labels.min() >= 0:
+        return labels
+    allowed = (labels < 0) | (labels == density.owners[:, None])
+    logs = np.where(allowed, density.component_log_densities(X), -np.inf)
+    return np.asarray(logs.argmax(axis=0), np.int32)
+
+
+def held_out_strangeness(density: Gaussians, X: Floats, labels: Ints, removed: Floats) -> Floats:
+    """Each row's distance to the nearest component, with the row taken out of its likeliest one.
+
+    That takes a multiple of d d', for the row's residual d, from every covariance that the row
+    fed. The part off the diagonal is Sherman and Morrison's; that on it, under shrinkage, is
+    found by iteration.
     """
     basis = density.basis
     assert basis is not None
-    distances, numbers = density.component_distances(X)
-    rows, own = np.arange(len(X)), labels
-    if len(distances) > density.n_classes or labels.min() < 0:
-        allowed = (labels < 0) | (labels == density.owners[:, None])
-        own = np.where(allowed, numbers - distances / 2, -np.inf).argmax(axis=0)
-    groups = np.zeros_like(own) if density.pooled else own
-    squares, counts, divisors = distances[own, rows], basis.counts[own], basis.divisors[groups]
+    distances, own = density.component_distances(X)[0], likeliest_components(density, X, labels)
+    residuals, counts = X[:, density.kept] - density.means[own], basis.counts[own]
+    growth = counts / np.where(counts > removed, counts - removed, np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
-        growth = counts / (counts - removed)
-        taken = np.where(counts > removed, removed * growth / divisors, 0)
-        shrinkage = basis.shrinkage[groups] if density.layout.depth > 1 else 1.0
-        if np.any(shrinkage) and not basis.spherical:
-            residuals = X[:, density.kept] - density.means[own]
-            for group in np.unique(groups):
-                at = groups == group
-                lost = (taken * shrinkage)[at, None] * residuals[at] ** 2
-                squares[at] = _with_less_variance(density, group, residuals[at], lost)
-        left = 1 - taken * (1 - shrinkage) * squares
-        held_out = (1 - removed / divisors) * growth**2 * squares / left
-    distances[own, rows] = np.where((left > 1e-9) & (held_out >= 0), held_out, np.inf)
+        for g, divisor in enumerate(basis.divisors.tolist()):
+            shares = removed if density.pooled else removed * np.where(own == g, 1, basis.pooling)
+            rows = slice(None) if density.pooled or basis.pooling else np.flatnonzero(shares)
+            members = slice(None) if density.pooled else slice(g, g + 1)
+            share, d = shares[rows] / divisor, residuals[rows]
+            taken = 0 * share if basis.spherical else share * np.nan_to_num(growth[rows])
+            shrinkage = basis.shrinkage[g] if density.layout.depth > 1 else 1.0
+            solved = density.solve(d, g)
+            square = before = np.einsum("ij,ij->i", d, solved)
+            if shrinkage:
+                solved = _solve_with_less(density, g, d, (shrinkage * taken)[:, None] * d * d)
+                square = np.einsum("ij,ij->i", d, solved)
+            centre = density.means[g]
+            crosses = np.einsum("ij,ij->i", density.means[own[rows]] - centre, solved) + square
+            crosses = crosses - (density.means[members] - centre) @ solved.T
+            taken *= 1 - shrinkage
+            left = 1 - taken * square
+            grown = distances[members, rows] + square - before + taken / left * crosses**2
+            distances[members, rows] = np.where(left > 1e-9, (1 - share) * grown, np.inf)
+    distances[own, np.arange(len(X))] *= growth**2
+    distances[~(distances >= 0)] = np.inf
     return np.asarray(np.sqrt(distances[density.shares > 0].min(axis=0)))
 
 
-def _with_less_variance(density: Gaussians, group: int, residuals: Floats, lost: Floats) -> Floats:
-    """d' inverse(covariance - diag(lost)) d for each row, by a few steps of Jacobi's iteration."""
+def _solve_with_less(density: Gaussians, group: int, residuals: Floats, lost: Floats) -> Floats:
+    """inverse(covariance - diag(lost)) d for each row, by a few steps of Jacobi's iteration."""
     variances = diagonals(density.covariances)[group]
     lost = np.minimum(lost, 0.99 * variances)
-    if density.layout.depth == 1:
-        return np.asarray((residuals**2 / (variances - lost)).sum(axis=1))
-    solved = density.solve(residuals, group)
-    for _ in range(3):
-        solved = density.solve(residuals + lost * solved, group)
-    return np.asarray(np.einsum("ij,ij->i", residuals, solved))
+    solved: Floats = residuals / (variances - lost)
+    for step in range(4 if density.layout.depth > 1 else 0):
+        solved = density.solve(residuals + lost * solved if step else residuals, group)
+    return solved

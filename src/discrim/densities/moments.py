@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from discrim.arrays import Floats, Ints
+from discrim.arrays import Bools, Floats, Ints
 from discrim.compute.blocks import Layout
+from discrim.compute.covariance import DEPENDENT
 from discrim.compute.moments import merged, mirror_lower
 
 
@@ -16,18 +17,37 @@ class Moments:
     """`count` (classes,), `mean` (classes, p) and `scatter` (classes or 1, p or 1, p).
 
     One scatter matrix stands for the sum over classes, and one row of it for its diagonal.
+    `light` is each class's sum of w (1 - w) over its weights w below 1, or None if there are none.
     """
 
     count: Floats
     mean: Floats
     scatter: Floats
+    light: Floats | None = None
 
     @classmethod
     def from_flat(cls, layout: Layout, flat: Floats) -> Moments:
         count, mean, scatter = layout.split(flat)
         if layout.depth > 1:
             mirror_lower(scatter)
-        return cls(count, mean, scatter)
+        light = flat[layout.size :]
+        return cls(count, mean, scatter, light if light.any() else None)
+
+    @property
+    def unit(self) -> Floats:
+        """The weight of a typical row of each class: 1, unless some rows weigh less.
+
+        Estimating the mean uses up that much of the count, so tiny weights stay unbiased too.
+        """
+        present = self.count > 0
+        if self.light is None:
+            return present * 1.0
+        return np.asarray(present - self.light / np.where(present, self.count, 1))
+
+    @property
+    def rows(self) -> Floats:
+        """The count in such rows."""
+        return self.count if self.light is None else self.count / np.maximum(self.unit, 1e-300)
 
     @property
     def layout(self) -> Layout:
@@ -40,7 +60,8 @@ class Moments:
         return np.asarray(first + self.count @ (self.mean - first) / self.count.sum())
 
     def flat(self) -> Floats:
-        return np.concatenate([self.count, self.mean.ravel(), self.scatter.ravel()])
+        light = np.zeros(len(self.count)) if self.light is None else self.light
+        return np.concatenate([self.count, self.mean.ravel(), self.scatter.ravel(), light])
 
     def merge(self, other: Moments) -> Moments:
         return self.from_flat(self.layout, merged(self.layout, self.flat(), other.flat()))
@@ -48,10 +69,10 @@ class Moments:
     def pooled(self) -> Moments:
         if len(self.scatter) == 1:
             return self
-        return Moments(self.count, self.mean, self.scatter.sum(axis=0, keepdims=True))
+        return replace(self, scatter=self.scatter.sum(axis=0, keepdims=True))
 
     def diagonal(self) -> Moments:
-        return Moments(self.count, self.mean, diagonals(self.scatter)[:, None])
+        return replace(self, scatter=diagonals(self.scatter)[:, None])
 
     def total(self) -> Moments:
         """The moments of all classes taken as one."""
@@ -64,7 +85,11 @@ class Moments:
         if len(kept) == self.mean.shape[1]:
             return self
         scatter = self.scatter[:, kept] if self.scatter.shape[1] > 1 else self.scatter
-        return Moments(self.count, self.mean.take(kept, axis=1), scatter.take(kept, axis=2))
+        return replace(self, mean=self.mean.take(kept, axis=1), scatter=scatter.take(kept, axis=2))
+
+
+def lightness(weights: Floats) -> Floats:
+    return np.asarray(weights * np.maximum(1 - weights, 0))
 
 
 def diagonals(matrices: Floats) -> Floats:
@@ -74,3 +99,30 @@ def diagonals(matrices: Floats) -> Floats:
 
 def add_to_diagonal(matrix: Floats, amounts: Floats) -> None:
     matrix.reshape(-1)[:: len(matrix) + 1 if len(matrix) > 1 else 1] += amounts
+
+
+def correlation(matrix: Floats) -> Floats:
+    """A scatter or covariance matrix on the correlation scale; 0 for a column with no spread."""
+    scales = inverse_roots(matrix.diagonal())
+    return np.asarray(matrix * scales * scales[:, None])
+
+
+def inverse_roots(variances: Floats) -> Floats:
+    return np.asarray((variances > 0) / np.sqrt(np.where(variances > 0, variances, 1)))
+
+
+def dependent_columns(correlations: Floats) -> Bools:
+    """Cholesky's factoring in column order, passing over each column that adds nothing."""
+    p = len(correlations)
+    try:
+        if np.linalg.cholesky(correlations).diagonal().min() ** 2 > DEPENDENT:
+            return np.zeros(p, bool)
+    except np.linalg.LinAlgError:
+        pass
+    factor, dependent, rank = np.zeros((p, p)), np.ones(p, bool), 0
+    for j in range(p):
+        rest = correlations[j, j:] - factor[:rank, j] @ factor[:rank, j:]
+        if rest[0] > DEPENDENT:
+            factor[rank, j:] = rest / np.sqrt(rest[0])
+            dependent[j], rank = False, rank + 1
+    return dependent

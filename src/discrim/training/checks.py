@@ -11,6 +11,7 @@ from discrim.training.labels import check_classes
 from discrim.training.rows import Rows, Source
 
 MAX_COLUMNS = 100_000
+MAX_WEIGHT = 1e15
 # Below this spread, squares lose digits to underflow.
 _SMALLEST_SPREAD = 1e-153
 
@@ -51,6 +52,11 @@ def check_measurements(rows: Source) -> None:
             f"There are {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Choose fewer."
         )
     survey = rows.survey
+    if not survey.weight <= MAX_WEIGHT:
+        raise InputError(
+            f"The weights sum to {survey.weight:g}, and the limit is {MAX_WEIGHT:g}. Weights are "
+            "frequencies: scale them to sum to the number of observations."
+        )
     if not np.isfinite(survey.squares).all():
         if isinstance(rows, Rows):
             check_values(rows.X, rows.columns, missing_allowed=False)

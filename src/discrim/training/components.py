@@ -16,6 +16,7 @@ from discrim.densities.covariance import (
     Structure,
     choose_columns,
     ledoit_wolf,
+    relations_of,
 )
 from discrim.densities.gaussian import Basis, Gaussians
 from discrim.densities.moments import Moments, diagonals
@@ -201,6 +202,9 @@ def fit_components(
 
     labeled, unlabeled = source.counts.sum(), source.unlabeled_count
     density, shares = _density(problem, point, sizes, labeled + weight * unlabeled, numbered)
+    if len(setting.kept) < source.shape[1]:
+        implied, relations = relations_of(setting.total, setting.kept)
+        density = replace(density, implied=implied, relations=relations)
     n_rows = labeled + unlabeled * (weight > 0)
     classes = source.classes or tuple(range(len(sizes)))
     counts = shares * n_rows if weight and unlabeled else source.counts

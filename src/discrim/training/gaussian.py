@@ -5,12 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from discrim.arrays import Floats
 from discrim.densities.covariance import Structure
 from discrim.densities.gaussian import Gaussians
 from discrim.densities.held_out import held_out_scores, held_out_strangeness
 from discrim.errors import InputError, check_choice, check_number, listed
 from discrim.training.classifier import Classifier
+from discrim.training.grouped import calibrate_by_groups
 from discrim.training.labels import MAX_CLASSES
 from discrim.training.recipe import Recipe
 from discrim.training.rows import UNLABELED, Rows, Source
@@ -28,6 +31,9 @@ class GaussianRecipe(Recipe):
     def calibrate(self, classifier: Classifier, rows: Source | None) -> Calibration:
         if rows is None:
             raise InputError("This model was not calibrated for typicality. Fit it again.")
+        if isinstance(rows, Rows) and rows.groups is not None and np.ptp(rows.groups):
+            weight = unlabeled_weight(classifier)
+            return calibrate_by_groups(gaussians(classifier), rows, weight, self.random_state)
         sample = sample_rows(rows, CALIBRATION_ROWS, self.random_state)
         removed = sample.one_copy
         if rows.unlabeled_count:
@@ -38,7 +44,7 @@ class GaussianRecipe(Recipe):
     def leave_one_out(self, classifier: Classifier, rows: Rows) -> Floats | None:
         if rows.groups is not None:
             return None
-        return held_out_scores(gaussians(classifier), rows.X, rows.labels, rows.one_copy)
+        return held_out_scores(gaussians(classifier), rows.X, rows.labels, rows.frequencies)
 
 
 def gaussians(classifier: Classifier) -> Gaussians:
@@ -82,6 +88,21 @@ class EMRecipe(GaussianRecipe):
         check_number("max_iter", self.max_iter, 1, whole=True)
         check_number("tol", self.tol, 0)
 
+    def aligned_covariance(self, columns: tuple[str, ...] | None) -> Any:
+        """The `covariance` option; if it is labelled by column, in the order of `columns`."""
+        given = self.covariance
+        names = [str(name) for name in getattr(given, "columns", getattr(given, "axes", [()])[0])]
+        if columns is None or not names or names == [str(j) for j in range(len(names))]:
+            return given
+        down = [str(name) for name in given.index] if hasattr(given, "axes") else names
+        if not sorted(names) == sorted(down) == sorted(columns):
+            raise InputError(
+                f"covariance is labelled {listed(names)}, but the columns are {listed(columns)}. "
+                "Label its rows and columns with those, or pass an array."
+            )
+        values = np.asarray(given)[[down.index(name) for name in columns]]
+        return values if values.ndim == 1 else values[:, [names.index(name) for name in columns]]
+
     def count_classes(self, rows: Source) -> int:
         if rows.classes and self.n_classes not in (None, len(rows.classes)):
             raise InputError(
@@ -105,9 +126,11 @@ class DiscriminantRecipe(EMRecipe):
         check_number("shrinkage", self.shrinkage, 0, 1, also=(None, "auto"))
         check_choice("divisor", self.divisor, ("unbiased", "ml"))
 
-    def structure(self, n_classes: int, p: int) -> Structure:
+    def structure(
+        self, n_classes: int, p: int, columns: tuple[str, ...] | None = None
+    ) -> Structure:
         structure = Structure.parse(
-            self.covariance,
+            self.aligned_covariance(columns),
             p,
             pooled=self.pooled,
             shrinkage=None if self.shrinkage == "auto" else float(self.shrinkage or 0),
@@ -118,7 +141,7 @@ class DiscriminantRecipe(EMRecipe):
 
     def fit(self, rows: Source) -> Classifier:
         n_classes = self.count_classes(rows)
-        structure = self.structure(n_classes, rows.shape[1])
+        structure = self.structure(n_classes, rows.shape[1], rows.columns)
         if not rows.unlabeled_count:
             return fit_supervised(self, rows, structure)
         from discrim.training.unlabeled import fit_with_unlabeled

@@ -31,20 +31,22 @@ def add_rows(
     _, classes = encode([*known, *rows.classes, *expected])
     check_classes(classes, np.inf)
     rows = replace(rows, labels=recode(rows.labels, rows.classes, classes), classes=classes)
-    structure = recipe.structure(len(classes), rows.shape[1])
+    columns = before.columns if before else rows.columns
+    structure = recipe.structure(len(classes), rows.shape[1], columns)
     moments, survey = class_moments(rows, structure.pooled, structure.diagonal), rows.survey
     if before is not None:
         moments = _earlier_moments(before, classes, moments).merge(moments)
         survey = before.survey.merge(survey) if before.survey else survey
 
-    evidence = Evidence(lambda _: float(moments.count.sum()))
-    columns = before.columns if before else rows.columns
+    evidence = Evidence.of(moments)
     fitted = classifier_from_moments(recipe, moments, structure, evidence, classes, columns)
     calibration = recipe.calibrate(fitted, rows)
     if before is not None and before.calibration is not None:
-        # Distances under early, poorer models fade as newer rows fill the sample.
-        earlier = min(float(before.counts.sum()), CALIBRATION_ROWS - len(rows))
-        calibration = calibration.blend(len(rows), before.calibration, earlier)
+        # Distances under the first models, which had few rows a column, count for less.
+        sizes = np.array([before.counts.sum(), fitted.counts.sum()])
+        worth = sizes * np.minimum(sizes / (20 * moments.scatter[..., 0].size), 1) ** 2
+        n_rows = min(moments.rows.sum(), CALIBRATION_ROWS)
+        calibration = calibration.blend(before.calibration, worth[0] / worth[1], n_rows)
     return replace(fitted, survey=survey, calibration=calibration)
 
 
@@ -62,4 +64,6 @@ def _earlier_moments(before: Classifier, classes: tuple[Label, ...], like: Momen
     count, mean, scatter = map(np.zeros_like, (like.count, like.mean, like.scatter))
     count[places], mean[places] = old.count, old.mean
     scatter[places if separate else [0]] = old.scatter
-    return Moments(count, mean, scatter)
+    light = np.zeros_like(count)
+    light[places] = 0 if old.light is None else old.light
+    return Moments(count, mean, scatter, light)

@@ -96,6 +96,8 @@ def _factorise(values: Any) -> tuple[Ints, list[Any]]:
 
 
 def _factorise_array(values: Any) -> tuple[Ints, list[Any]]:
+    if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] == "ns":
+        values = values.astype(f"{values.dtype.kind}8[us]")  # Python's own times stop at these.
     if values.dtype.kind in "iub" and len(values):
         low, high = int(values.min()), int(values.max())
         if high - low <= max(len(values), 1024) and high < 2**63:

@@ -45,7 +45,7 @@ class MixtureRecipe(EMRecipe):
         sizes = self._given_sizes(rows, n_classes)
         poolings = (True, False) if self.pooled == "auto" else (bool(self.pooled),)
         structures = [
-            Structure.parse(self.covariance, p, pooled=pooled, unbiased=False)
+            Structure.parse(self.aligned_covariance(rows.columns), p, pooled=pooled, unbiased=False)
             for pooled in poolings
         ]
         structures = structures[: 1 if structures[0].known is not None else None]

@@ -10,7 +10,7 @@ import numpy as np
 from discrim.arrays import Floats, Ints
 from discrim.compute.seeding import bin_column, cut_at_shares, k_means, points_of_bins
 from discrim.compute.sweep import Mixture
-from discrim.densities.covariance import correlation, inverse_roots
+from discrim.densities.moments import correlation, inverse_roots
 from discrim.training.rows import Rows, Source
 from discrim.training.sampling import sample_rows
 from discrim.training.supervised import class_moments

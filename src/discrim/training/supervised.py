@@ -18,7 +18,7 @@ from discrim.densities.covariance import (
     varying_columns,
 )
 from discrim.densities.gaussian import Gaussians
-from discrim.densities.moments import Moments
+from discrim.densities.moments import Moments, lightness
 from discrim.errors import listed
 from discrim.training.classifier import Classifier, Likelihood
 from discrim.training.recipe import Recipe
@@ -42,7 +42,10 @@ def _moments(source: Source, layout: Layout, *, by_class: bool) -> Moments:
 
     def of_chunk(rows: Rows) -> Floats:
         labels = rows.labels if by_class else np.zeros(len(rows), np.int32)
-        flat = np.zeros(layout.size)
+        flat = np.zeros(layout.size + layout.components)
+        if rows.weights is not None:
+            light = np.bincount(labels + 1, lightness(rows.weights), layout.components + 1)
+            flat[layout.size :] = light[1:]
         packed = pack(rows.X, labels, rows.frequencies, layout.components, columns, origin)
         add_class_moments(packed, layout, flat)
         return flat
@@ -164,9 +167,4 @@ def _repairs(estimate: Estimate, classes: Sequence[Label]) -> tuple[str, ...]:
         if estimate.density.layout.depth == 1:
             remedy = "given a share of the pooled variance"
         cautions.append(f"The {whose} is singular, for lack of rows or of spread, so was {remedy}.")
-    if ((basis.counts > 0) & (basis.counts < 1)).any():
-        cautions.append(
-            "Weights are frequencies, and a class's sum to less than one row. Scale them to sum "
-            "to the number of rows."
-        )
     return tuple(cautions)

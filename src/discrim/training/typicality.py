@@ -40,16 +40,18 @@ class Calibration:
             distances, shares = np.append(0.0, distances), np.append(1.0, shares)
         return cls(distances, shares, float(scale) or 1.0)
 
-    def blend(self, n_rows: float, other: Calibration, other_rows: float) -> Calibration:
-        """The calibration of so many rows like this one's, and so many like the other's."""
-        if other_rows < 1:
-            return self
-        distances = []
-        for calibration, size in ((self, n_rows), (other, other_rows)):
-            rising = calibration.shares[::-1], calibration.distances[::-1]
-            distances.append(np.interp(np.arange(1, int(size) + 1) / (int(size) + 1), *rising))
-        both = np.concatenate(distances)
-        return self.from_held_out(both, np.ones(len(both)))
+    def blend(self, other: Calibration, share: float, n_rows: float) -> Calibration:
+        """That of `n_rows` rows, of which `share` are like the other's and the rest like these."""
+        distances = np.concatenate([self.distances, other.distances])
+        masses = [-np.diff(each.shares, append=0) * (each.distances > 0) for each in (self, other)]
+        parts = zip(masses, (1 - share, share), strict=True)
+        weights = np.concatenate([n_rows * part * mass / (mass.sum() or 1) for mass, part in parts])
+        order = np.argsort(distances)
+        distances, weights = distances[order], weights[order]
+        # Neighbours that together weigh under half a row become one, which bounds the size.
+        starts = np.flatnonzero(np.diff(np.floor(2 * weights.cumsum() - weights), prepend=-1))
+        sums, weights = (np.add.reduceat(v, starts) for v in (distances * weights, weights))
+        return self.from_held_out(sums[weights > 0] / weights[weights > 0], weights[weights > 0])
 
     def p_values(self, distances: Floats) -> Floats:
         beyond = np.maximum(distances - self.distances[-1], 0)

@@ -48,11 +48,14 @@ def fit_with_unlabeled(
 
     # What is judged is the maximum that the labels lead to, so that is the one to keep.
     led = max(sizes) == 1 and source.counts.all()
-    weight = _choose_weight(recipe, source, structure, sizes, 1 if led else 4)
+    judged = _choose_weight(recipe, source, structure, sizes, 1 if led else 4)
+    weight = 1.0 if judged is None else judged
     fitted = _fitter(recipe, source, structure, sizes, n_init or (1 if led else None))(weight)
     rows = f"The {source.unlabeled_count:,.0f} unlabelled rows"
     note = f"{rows} were used, with weight {weight:.2g}, as judged on held-out labels."
-    if not weight:
+    if judged is None:
+        note = f"{rows} were used in full. There are too few labels to check that they do no harm."
+    elif not weight:
         note = f"{rows} were left out: on held-out labels they did harm."
     chosen = {**fitted.chosen, "unlabeled_weight": weight}
     return replace(fitted, chosen=chosen, notes=(*fitted.notes, note))
@@ -76,10 +79,11 @@ def _fitter(
 
 def _choose_weight(
     recipe: EMRecipe, source: Source, structure: Structure, sizes: Sizes, n_init: int
-) -> float:
+) -> float | None:
+    """None where no label can be held out."""
     rows = _trial_rows(source, recipe.random_state)
     if rows.counts.max() < 2 or not rows.counts.all():
-        return 1.0
+        return None
     low = min(0.1, 3 * float(source.counts.sum()) / source.unlabeled_count)
     weights = [float(f"{weight:.1g}") for weight in (0, low, low**0.5, 1)]
     rough = replace(recipe, tol=max(recipe.tol, 1e-3))
@@ -103,7 +107,7 @@ def _choose_weight(
         fold for fold in make_folds(rows, _FOLDS, recipe.random_state) if fold.train.counts.any()
     ]
     if not folds:
-        return 1.0
+        return None
     held_out = np.sum([losses(fold.train, fold.test)[:, 1] for fold in folds], axis=0) / 2
     loss = (held_out + losses(rows, rows.labeled())[:, 0]) / 2
     overlap = held_out.min() / max(worth @ rows.counts, 1e-12)
