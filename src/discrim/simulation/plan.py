@@ -10,7 +10,7 @@ many plausible curves is made from two draws:
 
 The forecast is the median of these curves, and its interval holds nine in ten. Unlabelled rows
 count as a fraction of a label each, as simulated, down to a level that lies above the floor by
-whatever the pilot's own trial of them fell short of the simulation's. The draws are a fixed lattice.
+whatever the pilot's own trial of them fell short of the simulation's. The draws are a lattice.
 """
 
 from __future__ import annotations

@@ -192,7 +192,7 @@ class Pilot:
         return np.asarray(self.losses[self.headline, rows.labels, decided])
 
     def _mean(self, values: Floats, weights: Floats, rows: Rows) -> tuple[float, float]:
-        """The mean of splits x rows, and its error from the luck of both the splits and the rows."""
+        """The mean of splits x rows, and its error from the luck of both splits and rows."""
         by_split = (values * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-300)
         mean, n_rows = float(by_split.mean()), rows.frequencies.sum()
         residuals = ((values - mean) * weights).sum(axis=0) / np.maximum(weights.sum(0), 1e-300)

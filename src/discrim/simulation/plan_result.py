@@ -184,7 +184,7 @@ class Plan(Result):
         )
 
     def forecast(self, n_labeled: float, n_unlabeled: float = 0) -> Forecast:
-        """The error with so many rows in all, the pilot's included. `rate` never rises with them."""
+        """The error with so many rows, the pilot's included. `rate` never rises with them."""
         check_number("n_labeled", n_labeled, 1)
         check_number("n_unlabeled", n_unlabeled, 0)
         return _forecast(self.outlooks, self.headline, n_labeled, n_unlabeled)

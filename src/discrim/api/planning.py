@@ -1,0 +1,57 @@
+"""`plan`: a pilot sample and an estimator as users pass them, handed on as rows and a recipe."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from discrim.api.classifier import BaseClassifier
+from discrim.api.gaussian import LDA
+from discrim.api.inputs import training_rows
+from discrim.errors import DiscrimWarning, InputError
+from discrim.simulation.plan import make_plan
+from discrim.simulation.plan_result import Plan
+
+
+def plan(
+    X: Any,
+    y: Any,
+    model: Any = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    random_state: int = 0,
+    progress: Callable[[int, int], object] | None = None,
+) -> Plan:
+    """Forecast from a pilot sample what more labels, and more unlabelled rows, will give.
+
+    Parameters
+    ----------
+    X : array or frame of shape (n_rows, n_columns)
+        A random sample of the rows that the rule will meet.
+    y : array-like of shape (n_rows,)
+        None or NaN marks a row with no label.
+    model : one of discrim's classifiers, default `LDA(shrinkage="auto")`
+        Only its parameters are used, priors and costs among them. It is never changed.
+    sample_weight : array-like of shape (n_rows,)
+        Frequencies.
+    groups : array-like of shape (n_rows,)
+        Rows of one group are held out together, and new rows are taken to come in such groups.
+    random_state : int
+        Fixes the result.
+    progress : callable, optional
+        Called with the steps done and their total.
+
+    Returns
+    -------
+    Plan
+        With `forecast(n_labeled, n_unlabeled=0)`, `floor`, and
+        `cheapest(target_error, label_cost, row_cost)`.
+    """
+    model = LDA(shrinkage="auto") if model is None else model
+    if not isinstance(model, BaseClassifier):
+        raise InputError(f"model is {model!r}. Give one of discrim's classifiers, such as LDA().")
+    rows = training_rows(X, y, sample_weight, groups, getattr(model, "unlabeled", None))
+    result = make_plan(model.recipe(), rows, random_state, progress)
+    for caution in result.cautions:
+        warnings.warn(caution, DiscrimWarning, stacklevel=2)
+    return result

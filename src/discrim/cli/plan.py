@@ -1,0 +1,150 @@
+"""`discrim plan`: what more labels and more rows will give, from a pilot sample."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from discrim.cli import options as o
+from discrim.cli.console import check_outputs, command_line, show_json, tell
+from discrim.cli.progress import Ticker
+from discrim.cli.recipes import check_applies, parse_parameters
+from discrim.cli.values import costs_file
+from discrim.errors import InputError
+
+
+def plan(
+    context: typer.Context,
+    data: o.Data,
+    label: o.Label = None,
+    target_error: Annotated[
+        float | None, o.option("E", "The error to reach, as a share: 0.05 for 5%.")
+    ] = None,
+    target_cost: Annotated[
+        float | None, o.option("C", "An expected cost to reach instead, with --costs or --priors.")
+    ] = None,
+    label_cost: Annotated[float, typer.Option(metavar="PRICE", help="Of labelling a row.")] = 1.0,
+    row_cost: Annotated[
+        float,
+        typer.Option(
+            metavar="PRICE", help="Of measuring a new row, whether it is labelled or not."
+        ),
+    ] = 0.0,
+    forecast: Annotated[
+        list[str] | None,
+        o.option("N[+U]", "Also forecast N labelled and U unlabelled rows, as 500,500+2000."),
+    ] = None,
+    method: o.Method = "lda",
+    features: o.Features = None,
+    exclude: o.Exclude = None,
+    categorical: o.Categorical = None,
+    group: o.Group = None,
+    weight: o.Weight = None,
+    priors: o.Priors = None,
+    costs: o.Costs = None,
+    reject: o.Reject = None,
+    plot: Annotated[
+        Path | None, o.option("FILE", "Draw the figure here (.png, .svg, .pdf).")
+    ] = None,
+    report: o.Report = None,
+    as_json: o.Json = False,
+    covariance: o.Covariance = None,
+    shrinkage: o.Shrinkage = None,
+    divisor: o.Divisor = None,
+    pooling: o.Pooling = None,
+    n_components: o.Components = None,
+    pooled: o.Pooled = None,
+    unlabeled_weight: o.UnlabeledWeight = None,
+    n_init: o.Starts = None,
+    max_iter: o.MaxIter = None,
+    tol: o.Tolerance = None,
+    bandwidth: o.Bandwidth = None,
+    kernel: o.Kernel = None,
+    metric: o.Metric = None,
+    k: o.Neighbours = None,
+    weights: o.Votes = None,
+    seed: o.Seed = 0,
+    missing: o.Missing = None,
+    unlabeled: o.Unlabeled = None,
+    real_label: o.RealLabel = None,
+    similar_labels: o.SimilarLabels = "refuse",
+    separator: o.Separator = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    header_row: o.HeaderRow = None,
+    sheet: o.Sheet = None,
+) -> None:
+    """Forecast the error with more rows, and find the cheapest way to a target."""
+    options = dict(locals())
+    check_outputs({"--plot": plot, "--report": report}, [data, costs_file(costs), covariance])
+    from discrim.cli import results
+    from discrim.cli.tables import read_training
+    from discrim.report import style
+    from discrim.report.layout import Heading
+    from discrim.report.plan import forecast_table
+    from discrim.simulation.plan import make_plan
+    from discrim.simulation.plan_result import check_target
+    from discrim.training.checks import check_training
+    from discrim.training.recipe import recipe_type
+
+    if plot is not None:
+        style.figure_format(plot)
+    if target_error is not None and target_cost is not None:
+        raise InputError("--target-error and --target-cost are both given. Give one of them.")
+    target, measure = (target_error, "rate") if target_cost is None else (target_cost, "cost")
+    check_target(target or 0.0, label_cost, row_cost, measure)
+    sizes, method = _sizes(forecast or []), method.lower()
+    kind = recipe_type(method)
+    check_applies(options, [kind], method)
+
+    loaded = read_training(data, options)
+    said, rows = (*loaded.omissions, *loaded.notes), loaded.rows
+    tell(*said)
+    if rows.classes:
+        check_training(rows, None, f"The column {label!r}")
+    given = parse_parameters(options, rows.classes, loaded.reading.columns)
+    if method == "lda":
+        given.setdefault("shrinkage", "auto")
+    recipe = kind(**given, random_state=seed)
+    if rows.classes:
+        results.echo_costs(rows.classes, recipe.decision(rows.classes, rows.counts))
+    say = Ticker().say
+    result = make_plan(recipe, rows, seed, lambda done, of: say(f"Planning: {done / of:.0%} done."))
+    asked = [result.forecast(*size) for size in sizes]
+    purchase = None
+    if target is not None:
+        purchase = result.cheapest(target, label_cost, row_cost, measure=measure)
+
+    if plot is not None:
+        style.save_figure(result.plot(style.offscreen_axis(), purchase).figure, plot)
+        tell(f"Wrote the figure to {plot}.")
+    if report is not None:
+        from discrim.report.plan_page import plan_page
+
+        page = plan_page(result, purchase, asked, left_out=said, command=command_line(context))
+        results.write_page(report, page)
+    if as_json:
+        tell(*result.cautions)
+        answers = {"asked": asked, "cheapest": purchase}
+        show_json(results.data_summary(loaded) | result.to_dict() | answers)
+        return
+    blocks = result.blocks()
+    if asked:
+        blocks += [Heading("The sizes asked for"), forecast_table(asked)]
+    if purchase is not None:
+        blocks += [Heading("The target"), *purchase.blocks()]
+    results.show_blocks(blocks)
+
+
+def _sizes(texts: list[str]) -> list[tuple[int, int]]:
+    sizes = []
+    for text in ",".join(texts).split(",") if texts else ():
+        parts = [part.strip() for part in text.split("+")]
+        whole = len(parts) <= 2 and all(part.isdecimal() and len(part) < 16 for part in parts)
+        if not whole or not int(parts[0]):
+            raise InputError(
+                f"--forecast has {text!r}. Give a number of labelled rows, or of labelled and "
+                "unlabelled rows, as in --forecast 500,500+2000."
+            )
+        sizes.append((int(parts[0]), sum(map(int, parts[1:]))))
+    return sizes
