@@ -292,6 +292,7 @@ def test_samples_follow_the_population_and_the_seed():
         (lambda: Population([stats.poisson(1), stats.norm()]), "discrete"),
         (lambda: Population([stats.multivariate_normal([0, 0]), stats.norm()]), "same columns"),
         (lambda: Population([stats.vonmises(2), stats.norm()]), "circular"),
+        (lambda: Population([stats.norm(), stats.lognorm(200)]).sample(200), "Class 1 gave"),
         (lambda: Population([stats.wishart(3, np.eye(2))] * 2), "matrices"),
         (lambda: Population.from_model(svm.SVC()), "no densities"),
         (lambda: TWO.actual_error(svm.SVC()), "Fit it first"),

@@ -107,6 +107,11 @@ class KnownPopulation:
         for k, part in enumerate(self.parts):
             rows = np.flatnonzero(labels == k)
             X[rows] = part.draw(len(rows), rng)
+        for row in np.flatnonzero(~(np.abs(X) <= _LARGEST).all(axis=1)).tolist():
+            raise InputError(
+                f"Class {self.classes[labels[row]]!r} gave a value beyond {_LARGEST:.0e}, too "
+                "large to square. Give it a smaller scale or lighter tails."
+            )
         return X, labels
 
 
