@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from discrim import KDA, KNN, DiscrimWarning, KernelRegressor, KNNRegressor, error_rate, load, save
 from discrim.api.inputs import training_rows
+from discrim.densities import stored
 from discrim.training import local
 from discrim.training.folds import split_off
 
@@ -173,3 +174,28 @@ def test_fields_that_do_not_fit_together_are_refused():
 @parametrize_with_checks([KNN(), KDA(), KNNRegressor(), KernelRegressor()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("n_columns", [3, 9, 30])
+def test_answers_keep_their_bits_once_an_index_is_built(n_columns):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 2 + 200 // n_columns**2, (2000, n_columns)) * 0.1
+    model = KNNRegressor(
+        9, weights="distance", metric="manhattan" if n_columns == 9 else "euclidean"
+    )
+    model.fit(X, rng.random(2000))
+    before = model.predict(X[:4] + 0.05), *model.kneighbors(X[:1])
+    assert model.fitted.smoother.rows.search.index is None
+    model.predict(X)
+    np.testing.assert_equal((model.predict(X[:4] + 0.05), *model.kneighbors(X[:1])), before)
+
+
+@pytest.mark.parametrize("model", [KNN(), KDA()], ids=repr)
+def test_merging_many_copies_changes_no_curve(model, monkeypatch):
+    X, y = blobs(2200, 2)
+    X, weights = X.round(1), np.random.default_rng(0).choice([0.5, 1, 2], 2200)
+    merged = clone(model).fit(X, y, sample_weight=weights)
+    assert merged.fitted.density.rows.sites.of_row is not None
+    monkeypatch.setattr(stored, "_COPIES_SAMPLE", 10**6)
+    unmerged = clone(model).fit(X, y, sample_weight=weights)
+    np.testing.assert_allclose(merged.curve_.losses, unmerged.curve_.losses)

@@ -201,7 +201,7 @@ class BaseRegressor(RegressorMixin, BaseEstimator, _KeepsRows):  # type: ignore[
     def adopt(self, regressor: Regressor) -> Self:
         """Become the estimator of a fitted regressor."""
         self.regressor_, self.n_features_in_ = regressor, regressor.n_columns
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if regressor.columns is not None:
             self.feature_names_in_ = np.array(regressor.columns, dtype=object)
         return self

@@ -113,7 +113,7 @@ def sum_kernels(
         sums = np.zeros((n_classes, len(rates), n_values, len(lanes)))
         nearest, barred = np.full((n_classes, len(lanes)), NOTHING_NEAR), np.empty(0)
         if held_out is not None:
-            tags, labels, values = (part[lanes] for part in held_out)
+            tags, labels, values = held_out[0][lanes], held_out[1][lanes], held_out[2][lanes]
             barred, lane = tags.astype(float), np.arange(len(lanes))
             sums[labels, :, :, lane] = values[:, None]
             nearest[labels, lane] = np.where(values[:, 0] > 0, 0.0, NOTHING_NEAR)

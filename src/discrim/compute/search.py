@@ -13,19 +13,19 @@ import numpy as np
 
 from discrim.arrays import Floats, Ints
 from discrim.compute.partition import nearby_order
-from discrim.compute.shortlist import NO_TAGS, RUN, Shortlists, scan, shortlists
+from discrim.compute.shortlist import MOST_TREE_COLUMNS, NO_TAGS, RUN, Shortlists, scan, shortlists
 from discrim.compute.threads import chunks, map_tasks
 from discrim.compute.tiles import Tiles, build_tiles, search_tiles
 from discrim.compute.tree import Tree, build_tree, search_tree
 
 # An index costs about as much as scanning for so many queries, plus so many scanned values.
 SCAN_QUERIES, SCAN_VALUES = 6, 1 << 18
-# Up to so many columns always get a tree. Up to the second number get one where there are many
+# Up to so many columns always get a tree. Up to MOST_TREE_COLUMNS get one where there are many
 # blocks of tiles, and trial queries visit few of them.
-TREE_COLUMNS, MOST_TREE_COLUMNS = 4, 32
+TREE_COLUMNS = 4
 PROBES, MANY_BLOCKS, FEW_VISITS = 32, 128, 3.0
 # A task's queries: no more than this, than fill so many list entries, or than multiply so often.
-TREE_TASK, TILE_TASK, TASK_ENTRIES, TASK_PRODUCTS = 4096, 768, 1 << 18, 1 << 32
+TREE_TASK, TILE_TASK, TASK_ENTRIES, TASK_PRODUCTS = 4096, 768, 1 << 18, 1 << 33
 FEWEST_TILE_TASK = 96
 NEARBY_QUERIES = 64
 GROWTH = 4
@@ -49,13 +49,18 @@ class Search:
         read: Reader,
         tags: Ints = NO_TAGS,
         barred: Ints = NO_TAGS,
+        *,
+        steady: bool = False,
     ) -> None:
         """Hand `read` the numbers of some queries and their lists, until it has had them all.
 
         It returns the numbers of those that need longer lists, which a list of every row never
-        does. `tags` (one a row) and `barred` (one a query) are as in `Shortlists`.
+        does. `tags` (one a row) and `barred` (one a query) are as in `Shortlists`. The order of
+        rows at equal distances depends on the way, which `steady` keeps free of past calls.
         """
-        index = self._index_for(len(queries))
+        self._asked += len(queries)
+        spared = len(queries) if steady else self._asked - SCAN_QUERIES
+        index = self._built() if spared * self.points.size > SCAN_VALUES else None
 
         def work(numbers: Ints, length: int) -> None:
             length = min(length, len(self.points))
@@ -93,12 +98,9 @@ class Search:
         # An even number of equal tasks keeps cores busy to the end.
         return -(-n_queries // (2 * -(-n_queries // (2 * most))))
 
-    def _index_for(self, n_queries: int) -> Tree | Tiles | None:
-        if self.index is None:
-            self._asked += n_queries
-            if (self._asked - SCAN_QUERIES) * self.points.size > SCAN_VALUES:
-                with self._building:
-                    self.index = self.index or self._build()
+    def _built(self) -> Tree | Tiles:
+        with self._building:
+            self.index = self.index or self._build()
         return self.index
 
     def _build(self) -> Tree | Tiles:

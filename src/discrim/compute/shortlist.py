@@ -28,6 +28,8 @@ from discrim.compute.simd import (
 FARTHEST = float(np.finfo(float).max)
 # A list is made of runs of this length. One run stays in registers while rows are inserted.
 RUN = 16
+# Up to so many columns are added in turn, as a tree adds them, so every search gives the same bits.
+MOST_TREE_COLUMNS = 16
 NO_TAGS = np.empty(0, np.int64)
 
 
@@ -57,7 +59,7 @@ def shortlists(n_queries: int, length: int, tags: Ints, barred: Ints) -> Shortli
 
 @inline_step
 def admits(lists: Shortlists, query: int, row: int) -> bool:
-    return len(lists.tags) == 0 or item(lists.tags, row) != item(lists.barred, query)  # type: ignore[no-any-return]
+    return len(lists.tags) == 0 or item(lists.tags, row) != item(lists.barred, query)
 
 
 @inline_step
@@ -114,21 +116,19 @@ def reduced_distance(
     points: Any, row: int, queries: Any, query: int, scale: Any, manhattan: bool
 ) -> Any:
     n_columns = len(scale)
-    x, q, j, reduced = row * n_columns, query * n_columns, 0, 0.0
-    if n_columns >= LANES:
+    x, q, j, reduced = row * n_columns, query * n_columns, 0, splat(0.0, 1)
+    if n_columns > MOST_TREE_COLUMNS:
         even = odd = splat(0.0, LANES)
         while j + LANES <= n_columns:
-            step = (load(points, x + j, LANES) - load(queries, q + j, LANES)) * load(
-                scale, j, LANES
-            )
-            even, odd = odd, add_term(step, even, manhattan)
+            steps = load(points, x + j, LANES) - load(queries, q + j, LANES)
+            even, odd = odd, add_term(steps * load(scale, j, LANES), even, manhattan)
             j += LANES
-        reduced = total(even + odd)
+        reduced = splat(total(even + odd), 1)
     while j < n_columns:
-        gap = (item(points, x + j) - item(queries, q + j)) * item(scale, j)
-        reduced += abs(gap) if manhattan else gap * gap
+        step = (load(points, x + j, 1) - item(queries, q + j)) * item(scale, j)
+        reduced = add_term(step, reduced, manhattan)
         j += 1
-    return reduced
+    return total(reduced)
 
 
 @kernel

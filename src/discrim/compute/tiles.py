@@ -111,8 +111,8 @@ def search_tiles(
     n_queries, n_columns = queries.shape
     padded = -(-n_queries // STRIP) * STRIP
     # Strips of queries, each column by column. Spare lanes repeat the last query.
-    strips = queries.take(np.arange(padded), axis=0, mode="clip").reshape(-1, STRIP, n_columns)
-    strips = strips.transpose(0, 2, 1).ravel()
+    lanes = queries.take(np.arange(padded), axis=0, mode="clip").reshape(-1, STRIP, n_columns)
+    strips = lanes.transpose(0, 2, 1).ravel()
     homes, remoteness = np.empty(padded, np.int64), np.zeros(len(tiles.starts))
     _find_homes(tiles, scale, manhattan, strips, homes, remoteness)
     first = np.flatnonzero(np.bincount(homes))

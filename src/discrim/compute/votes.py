@@ -112,6 +112,27 @@ def _read_list(lists: Shortlists, slot: int, query: int, ballot: Ballot, voters:
 
 
 @inline_step
+def _order_ties(voters: _Voters, count: int) -> None:
+    """Put rows at equal distances in their own order, so that sums round alike after any search."""
+    start = 0
+    for stop in range(1, count + 1):
+        if stop < count and item(voters.distances, stop) == item(voters.distances, start):
+            continue
+        gap = stop - start
+        while gap > 1:  # Shell's sort.
+            gap = max(gap * 5 // 11, 1)
+            for i in range(start + gap, stop):
+                row, weight, j = item(voters.rows, i), item(voters.weights, i), i
+                while j - gap >= start and item(voters.rows, j - gap) > row:
+                    put(voters.rows, j, item(voters.rows, j - gap))
+                    put(voters.weights, j, item(voters.weights, j - gap))
+                    j -= gap
+                put(voters.rows, j, row)
+                put(voters.weights, j, weight)
+        start = stop
+
+
+@inline_step
 def _vote(voters: _Voters, i: int, shape: int, radius: float) -> Any:
     weight = item(voters.weights, i)
     if shape == UNIFORM:
@@ -194,6 +215,8 @@ def _count(
     for slot in range(len(numbers)):
         query = numbers[slot]
         n_voters, exhausted = _read_list(lists, slot, query, ballot, voters)
+        if ballot.shape != UNIFORM or len(ballot.weights) or len(ballot.targets):
+            _order_ties(voters, n_voters)
         placed = count = tallied = n_present = 0
         filled = mass = reach = 0.0
         for choice in range(len(ks)):

@@ -95,7 +95,7 @@ class Metric:
 
     def check(self, n_columns: int) -> None:
         kept, width = self.kept, max(self.kept.size, 1)
-        sound = self.name in METRICS and kept.ndim == 1 and (np.diff(kept) > 0).all()
+        sound: object = self.name in METRICS and kept.ndim == 1 and (np.diff(kept) > 0).all()
         sound = sound and ((kept >= 0) & (kept < n_columns)).all()
         sound = sound and is_table(self.scale, (width,)) and self.scale.min() > 0
         sound = sound and 0 < self.unit < np.inf and 0 < self.spread < np.inf

@@ -21,6 +21,8 @@ from discrim.densities.metric import Metric, is_table
 STRANGENESS_K = 3
 # Copies are merged where a sample of this size shows at least so many.
 _COPIES_SAMPLE, _MANY_COPIES = 2048, 32
+# Where rows are heavy, lists allow for their being this many times lighter than average.
+_SPARE = 3
 _BATCH_VALUES = 1 << 23
 _NONE, _NO_TABLE = np.empty(0), np.empty((0, 0))
 
@@ -162,7 +164,9 @@ class StoredRows(_PicklesFields):
         by_group = index is not None and self.groups is not None
         tags = (sites.groups, sites.groups[away.sites]) if by_group else (NO_TAGS, NO_TAGS)
         # Enough rows of average weight, one to show that no tie follows, and the query itself.
-        length = int(min(ks[-1] * max(len(sites.labels) / self.weight, 1), len(self))) + 1
+        per_place = len(sites.labels) / self.weight
+        per_place = max(per_place, min(_SPARE * per_place, 1))
+        length = int(np.ceil(min(ks[-1] * per_place, len(self)))) + 1
         sites.search.run(
             points,
             length + (index is not None),
@@ -187,7 +191,7 @@ class StoredRows(_PicklesFields):
             rows[at] = lists.rows[:, :k]
             return at[:0]
 
-        self.search.run(self.metric.points(X), k, read)
+        self.search.run(self.metric.points(X), k, read, steady=True)
         return distances, rows
 
     def check(self, n_columns: int, n_classes: int, *, targets: bool) -> None:

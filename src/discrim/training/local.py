@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -12,8 +13,9 @@ import numpy as np
 
 from discrim.arrays import Floats, Ints
 from discrim.compute.threads import chunks, map_tasks
-from discrim.densities.covariance import correlation, ledoit_wolf, usable_columns
+from discrim.densities.covariance import ledoit_wolf, usable_columns
 from discrim.densities.metric import METRICS, Metric
+from discrim.densities.moments import correlation
 from discrim.densities.stored import LocalDensity, Smoother, StoredRows
 from discrim.errors import check_choice, listed
 from discrim.training.classifier import Classifier
@@ -99,8 +101,15 @@ def sample_of(rows: StoredRows, most: int, seed: int, *, by_label: bool = False)
     n_keys, n_classes = int(keys.max()) + 1, np.count_nonzero(np.bincount(rows.labels))
     pairs, place = np.unique(rows.labels.astype(np.int64) * n_keys + keys, return_inverse=True)
     ranks = np.arange(len(pairs)) - pairs.searchsorted(pairs // n_keys * n_keys)
-    share = max(most // (2 * n_classes), 1)
+    share = max(most // (2 * int(n_classes)), 1)
     return np.flatnonzero((keys < most // 2) | (ranks[place] < share) | (n_keys <= most))
+
+
+def _one_of_each(index: Ints, shares: Floats, sites: Ints, weights: Floats) -> tuple[Ints, Floats]:
+    """Whole copies of a row are judged alike, so one stands for all. A lighter row stands alone."""
+    kinds = np.where(weights[index] >= 1, sites[index], -1 - index)
+    _, first, kind = np.unique(kinds, return_index=True, return_inverse=True)
+    return index[first], np.bincount(kind, shares).astype(float)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -144,11 +153,15 @@ class LocalOptions(ABC):
         if left_out:
             notes += (f"Rows with no label were left out ({left_out:,.0f}): this rule needs one.",)
         points = metric.points(rows.X, copy=True)
-        weights, groups, targets = (
-            None if part is None else part.copy()
-            for part in (rows.weights, rows.groups, rows.targets)
+        stored = StoredRows(
+            metric,
+            points,
+            rows.labels.copy(),
+            copy(rows.weights),
+            copy(rows.groups),
+            copy(rows.targets),
+            positions,
         )
-        stored = StoredRows(metric, points, rows.labels.copy(), weights, groups, targets, positions)
         if stored.weight < len(stored) / 2:
             notes += (
                 f"Weights are frequencies, so these {len(stored):,} rows count as only "
@@ -178,7 +191,9 @@ class LocalOptions(ABC):
         affordable = self.tuning_work / (rows.weight * (len(rows.metric.scale) + 32))
         most = int(np.clip(affordable, FEWEST_JUDGED, MOST_JUDGED))
         index = sample_of(rows, most, self.random_state, by_label=True)
-        shares = weigh(index)
+        n_judged, shares = len(index), weigh(index)
+        if (sites := rows.sites.of_row) is not None and rows.targets is None:
+            index, shares = _one_of_each(index, shares, sites, rows.frequencies)
 
         def judge(at: slice) -> Floats:
             answers = model.answers(rows.points[index[at]], values, index[at])
@@ -193,8 +208,8 @@ class LocalOptions(ABC):
         table = np.sum([judge(at) for at in chunks(len(index), size)], axis=0)
         order = np.argsort(values)
         curve = TuningCurve(self.parameter, values[order], table[order, 0])
-        note = f"{self.parameter} was chosen on a seeded sample of {len(index):,} held-out rows."
-        return make(values[best_candidate(table)]), curve, (note,) * (len(index) < len(rows))
+        note = f"{self.parameter} was chosen on a seeded sample of {n_judged:,} held-out rows."
+        return make(values[best_candidate(table)]), curve, (note,) * (n_judged < len(rows))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
