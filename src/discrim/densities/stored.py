@@ -98,7 +98,8 @@ class StoredRows(_PicklesFields):
         targets = _NO_TABLE if self.targets is None else self.targets - self.target_mean
         if not self._has_many_copies():
             weights = _NONE if self.weights is None else self.weights.copy()
-            return Sites(self.search, self.labels.copy(), weights, groups, targets, None)
+            labels = np.require(self.labels, requirements="CW")
+            return Sites(self.search, labels, weights, groups, targets, None)
         keys = [self.labels, groups] if len(groups) else [self.labels]
         order = np.lexsort([*keys, self._fingerprints(self.points)])
         new = np.zeros(len(self), bool)

@@ -102,7 +102,7 @@ def sample_of(rows: StoredRows, most: int, seed: int, *, by_label: bool = False)
     pairs, place = np.unique(rows.labels.astype(np.int64) * n_keys + keys, return_inverse=True)
     ranks = np.arange(len(pairs)) - pairs.searchsorted(pairs // n_keys * n_keys)
     share = max(most // (2 * int(n_classes)), 1)
-    return np.flatnonzero((keys < most // 2) | (ranks[place] < share) | (n_keys <= most))
+    return np.flatnonzero((keys < most) | (ranks[place] < share))
 
 
 def _one_of_each(index: Ints, shares: Floats, sites: Ints, weights: Floats) -> tuple[Ints, Floats]:
