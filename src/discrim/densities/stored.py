@@ -98,7 +98,7 @@ class StoredRows(_PicklesFields):
         targets = _NO_TABLE if self.targets is None else self.targets - self.target_mean
         if not self._has_many_copies():
             weights = _NONE if self.weights is None else self.weights.copy()
-            labels = np.require(self.labels, requirements="CW")
+            labels = np.require(self.labels, requirements=["C", "W"])
             return Sites(self.search, labels, weights, groups, targets, None)
         keys = [self.labels, groups] if len(groups) else [self.labels]
         order = np.lexsort([*keys, self._fingerprints(self.points)])
