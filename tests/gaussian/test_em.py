@@ -155,3 +155,14 @@ def test_bic_finds_the_components_of_each_class():
     assert model.bic_ == pytest.approx(14 * np.log(600) - 2 * model.log_likelihood_)
     given = MDA(n_components={"ring": 3, "core": 1}, pooled=True).fit(X, model.predict(X))
     assert given.component_classes_.tolist() == ["core", "ring", "ring", "ring"]
+
+
+def test_gaussian_classes_get_maximum_likelihood_even_where_they_overlap():
+    rng, y = np.random.default_rng(0), np.arange(1500) % 2
+    weights = [
+        LDA()
+        .fit(rng.standard_normal((1500, 3)) + y[:, None], forget(y, 20, seed))
+        .unlabeled_weight_
+        for seed in range(10)
+    ]
+    assert weights.count(1.0) >= 9

@@ -1,8 +1,9 @@
 """How much unlabelled rows count, and so whether EM runs at all.
 
 Unlabelled rows help where the classes are near enough to Gaussian clusters, and can do great harm
-where they are not. "auto" tries a few weights on the labelled rows. Each is charged its Brier score
-on labels held out, and its mistakes on the labels that it saw: few labels give a noisy count of
+where they are not. Where the rows look Gaussian, "auto" is maximum likelihood unless held-out
+labels plainly show harm. Otherwise it tries a few weights. Each is charged its Brier score on
+labels held out, and its mistakes on the labels that it saw: few labels give a noisy count of
 held-out errors, and a fit that contradicts its own labels has been led astray.
 """
 
@@ -10,16 +11,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from discrim.arrays import Floats
 from discrim.decision import Decision
 from discrim.densities.covariance import Structure
+from discrim.densities.moments import diagonals
 from discrim.training.classifier import Classifier
 from discrim.training.components import SAMPLE_ROWS, Setting, fit_components, maximise
 from discrim.training.folds import make_folds
-from discrim.training.gaussian import EMRecipe
+from discrim.training.gaussian import EMRecipe, gaussians
 from discrim.training.rows import UNLABELED, Rows, Source
 from discrim.training.sampling import sample_rows
 from discrim.training.supervised import bic, fit_supervised
@@ -33,6 +36,7 @@ _FOLDS = 5
 _OVERLAP = 0.1
 _LEAN = 1.0
 _HARM = 0.25
+_ROWS_TO_REFUTE = 200
 
 
 def fit_with_unlabeled(
@@ -66,6 +70,7 @@ def _fitter(
 ) -> Callable[[float], Classifier]:
     setting: Setting | None = None
 
+    @cache
     def fit(weight: float) -> Classifier:
         nonlocal setting
         if not weight and max(sizes) == 1:
@@ -84,39 +89,68 @@ def _choose_weight(
     rows = _trial_rows(source, recipe.random_state)
     if rows.counts.max() < 2 or not rows.counts.all():
         return None
-    low = min(0.1, 3 * float(source.counts.sum()) / source.unlabeled_count)
-    weights = [float(f"{weight:.1g}") for weight in (0, low, low**0.5, 1)]
     rough = replace(recipe, tol=max(recipe.tol, 1e-3))
+    folds = [
+        (_fitter(rough, fold.train, structure, sizes, n_init), fold.test)
+        for fold in make_folds(rows, _FOLDS, recipe.random_state)
+        if fold.train.counts.any()
+    ]
+    if not folds:
+        return None
     # A class's mistakes count by its prior and by what they cost.
     given = recipe.decision(rows.classes, rows.counts)
     stakes = given.costs.sum(axis=1) / max(len(sizes) - 1, 1) + 1e-12
     worth = stakes * given.priors / rows.counts * (rows.counts >= 2)
     worth *= rows.counts[rows.counts >= 2].sum() / ((worth @ rows.counts) or 1.0)
 
-    def losses(train: Rows, test: Rows) -> Floats:
-        """Mistakes and Brier scores, weights x 2."""
-        fit, found = _fitter(rough, train, structure, sizes, n_init), []
-        for fitted in map(fit, weights):
-            priors = fitted.decision.priors * stakes
-            decision = Decision(priors / priors.sum(), 1 - np.eye(len(sizes)))
-            each = row_losses(fitted.scores(test.X), test.labels, decision)
-            found.append(each @ (test.frequencies * worth[test.labels]))
-        return np.array(found)
+    def losses(fitted: Classifier, test: Rows) -> Floats:
+        """Mistakes and the Brier score."""
+        priors = fitted.decision.priors * stakes
+        decision = Decision(priors / priors.sum(), 1 - np.eye(len(sizes)))
+        each = row_losses(fitted.scores(test.X), test.labels, decision)
+        return np.asarray(each @ (test.frequencies * worth[test.labels]))
 
-    folds = [
-        fold for fold in make_folds(rows, _FOLDS, recipe.random_state) if fold.train.counts.any()
-    ]
-    if not folds:
-        return None
-    held_out = np.sum([losses(fold.train, fold.test)[:, 1] for fold in folds], axis=0) / 2
-    loss = (held_out + losses(rows, rows.labeled())[:, 0]) / 2
-    overlap = held_out.min() / max(worth @ rows.counts, 1e-12)
+    @cache
+    def held_out(weight: float) -> float:
+        return float(sum(losses(fit(weight), test)[1] for fit, test in folds) / 2)
+
+    whole = _fitter(rough, rows, structure, sizes, n_init)
+    if _looks_gaussian(whole(1.0), rows) and held_out(1) < held_out(0) + np.sqrt(held_out(0)) / 2:
+        return 1.0
+    low = min(0.1, 3 * float(source.counts.sum()) / source.unlabeled_count)
+    weights = [float(f"{weight:.1g}") for weight in (0, low, low**0.5, 1)]
+    briers = np.array([held_out(weight) for weight in weights])
+    loss = (briers + [losses(whole(weight), rows.labeled())[0] for weight in weights]) / 2
+    overlap = briers.min() / max(worth @ rows.counts, 1e-12)
     leaning = loss[1:] - _LEAN * max(1 - overlap / _OVERLAP, -1) * np.linspace(0, 1, 3)
     best = 1 + int(np.flatnonzero(leaning <= leaning.min() + 1e-9)[-1])
-    harmful = (
-        held_out[0] < held_out[1:].min() and loss[0] + _HARM * (overlap < _OVERLAP) < loss[best]
-    )
+    harmful = briers[0] < briers[1:].min() and loss[0] + _HARM * (overlap < _OVERLAP) < loss[best]
     return 0.0 if harmful else weights[best]
+
+
+def _looks_gaussian(fitted: Classifier, rows: Rows) -> bool:
+    """Whether rows are many enough to refute the model, and do not.
+
+    Under the model, each Hermite polynomial of each component's residuals averages 0 in every
+    column. Those of degree 2, 3 and 4 test the variances, the skewness and the tails.
+    """
+    density = gaussians(fitted)
+    assert density.basis is not None
+    if len(rows) < _ROWS_TO_REFUTE * len(density.means):
+        return False
+    allowed = (rows.labels == UNLABELED) | (rows.labels == density.owners[:, None])
+    logs = np.where(allowed, density.component_log_densities(rows.X), -np.inf)
+    shares = np.bincount(density.owners, density.basis.counts)[density.owners]
+    memberships = Decision(shares / shares.sum(), 1 - np.eye(len(shares))).posteriors(logs.T).T
+    spreads = np.sqrt(diagonals(density.covariances))
+    # Each distinct row is one piece of evidence, however many it stands for.
+    worst = 0.0
+    for k, weights in enumerate(memberships):
+        z = (rows.X[:, density.kept] - density.means[k]) / spreads[k % len(spreads)]
+        z2 = z * z
+        terms = np.stack([(z2 - 1) / 2**0.5, z * (z2 - 3) / 6**0.5, (z2 * (z2 - 6) + 3) / 24**0.5])
+        worst = max(worst, np.abs(weights @ terms).max() / np.sqrt(weights.sum()))
+    return bool(worst < 1 + np.sqrt(2 * np.log(3 * density.means.size)))
 
 
 def _trial_rows(source: Source, seed: int) -> Rows:
