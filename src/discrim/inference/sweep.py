@@ -15,9 +15,10 @@ so it keeps its digits however near or far apart the classes are. A sweep costs 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.blas import dger
+from scipy.linalg import solve_triangular
+from scipy.linalg.blas import dgemm, dger
 
-from discrim.arrays import Bools, Floats
+from discrim.arrays import Bools, Floats, Ints
 from discrim.densities.moments import Moments
 from discrim.training.rows import ROUNDING
 
@@ -27,6 +28,7 @@ MOST_COLUMNS = 5000
 SINGULAR = 1e-8
 # The share of its scatter that stands in for none, so that a perfect separator can be swept.
 _FLOOR = 1e-11
+_BLOCK = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +110,23 @@ class Sweep:
 
     def enter_independent(self) -> None:
         """Enter, in order, each column that has spread within classes given those before it."""
-        for column in np.flatnonzero(~self.inside):
-            if self._table[column, column] > max(SINGULAR * self._within[column], _FLOOR**2):
-                self.enter(int(column))
+        outside = np.flatnonzero(~self.inside)
+        for start in range(0, len(outside), _BLOCK):
+            block = outside[start : start + _BLOCK]
+            least = np.maximum(SINGULAR * self._within[block], _FLOOR**2)
+            kept, factor = _skipping_cholesky(self._table[np.ix_(block, block)], least)
+            if kept.any():
+                self._pivot_block(block[kept], factor)
+
+    def _pivot_block(self, columns: Ints, factor: Floats) -> None:
+        """Enter several columns by one matrix product, given the Cholesky factor of their block."""
+        lines = self._table[columns]
+        lines[:, columns] = -np.eye(len(columns))
+        half = solve_triangular(factor, lines, lower=True)
+        self._table = dgemm(-1, half, half, 1, self._table, trans_a=True, overwrite_c=True)
+        self._table[columns] = lines = solve_triangular(factor, half, lower=True, trans="T")
+        self._table[:, columns] = lines.T
+        self.inside[columns] = True
 
     def _pivot(self, column: int, sign: int) -> None:
         line = self._table[:, column].copy()
@@ -119,3 +135,14 @@ class Sweep:
         self._table[column] = self._table[:, column] = sign * line / pivot
         self._table[column, column] = -1 / pivot
         self.inside[column] = sign > 0
+
+
+def _skipping_cholesky(matrix: Floats, least: Floats) -> tuple[Bools, Floats]:
+    """Which columns, taken in order, have a pivot above `least`; and their lower factor."""
+    factor = np.zeros_like(matrix)
+    for j in range(len(matrix)):
+        rest = matrix[j:, j] - factor[j:, :j] @ factor[j, :j]
+        if rest[0] > least[j]:
+            factor[j:, j] = rest / np.sqrt(rest[0])
+    kept = factor.diagonal() > 0
+    return kept, factor[np.ix_(kept, kept)]
