@@ -29,7 +29,7 @@ def plan(
         typer.Option(
             metavar="PRICE", help="Of measuring a new row, whether it is labelled or not."
         ),
-    ] = 0.0,
+    ] = 0.1,
     forecast: Annotated[
         list[str] | None,
         o.option("N[+U]", "Also forecast N labelled and U unlabelled rows, as 500,500+2000."),

@@ -11,6 +11,8 @@ from discrim.report.model import METHOD_TITLES
 from discrim.simulation.plan_result import Forecast, Plan, Purchase
 
 NAMES = {"rate": "error", "cost": "expected cost"}
+# A gain of this share of the error is too large to dismiss while the pilot cannot rule it out.
+_LARGE_GAIN = 0.5
 
 
 def figure(forecast: Forecast, measure: str) -> tuple[float, float, float]:
@@ -25,7 +27,8 @@ def formatter(measure: str) -> Callable[[float], str]:
 
 
 def _limits(forecast: Forecast, measure: str) -> str:
-    return " to ".join(map(formatter(measure), figure(forecast, measure)[1:]))
+    _, low, high = figure(forecast, measure)
+    return " to ".join(map(formatter(measure), (low if low > high / 100 else 0.0, high)))
 
 
 def _value(forecast: Forecast, measure: str) -> str:
@@ -74,7 +77,7 @@ def _unlabeled_sentence(plan: Plan) -> str:
     trial, measure = plan.unlabeled, plan.headline
     if trial is None:
         return "Unlabelled rows will not help: this rule leaves them out."
-    amount = abs(trial.gain)
+    outlook, amount = plan.outlooks[measure], abs(trial.gain)
     size = f"{100 * amount:.1f} points" if measure == "rate" else number(amount, 2)
     se = f"{100 * trial.se:.1f}" if measure == "rate" else number(trial.se, 2)
     tried = (
@@ -83,12 +86,13 @@ def _unlabeled_sentence(plan: Plan) -> str:
         f"{NAMES[measure]} by {size} (standard error {se})."
     )
     if not trial.helps:
-        luck = "That may be luck, so the" if 0 < trial.gain < 2 * trial.se else "The"
-        return (
-            f"Unlabelled rows will not help, as far as the pilot shows. {tried} {luck} forecasts "
-            "count on no gain from them."
-        )
-    if not plan.outlooks[measure].gains_with(plan.n_labeled):
+        lead = "Unlabelled rows will not help, as far as the pilot shows."
+        if trial.gain > 0 and trial.gain + 2 * trial.se > _LARGE_GAIN * outlook.rate(
+            trial.n_labeled
+        ):
+            lead = "The pilot has too few labels to show whether unlabelled rows will help."
+        return f"{lead} {tried} The forecasts count on no gain from them."
+    if not outlook.gains_with(plan.n_labeled):
         return (
             f"Unlabelled rows will not help with as many labels as the pilot has, but only with "
             f"fewer. {tried}"

@@ -33,15 +33,19 @@ from discrim.training.rows import Rows
 _DRAWS = 511
 _LATTICE = ((np.arange(_DRAWS) * np.array([[1], [197], [149], [83]])) % _DRAWS + 0.5) / _DRAWS
 _RUNGS = (0.02, 0.25, 0.75, 0.98)
-# A cross-validated error varies more than a count of independent mistakes, by about this factor.
-_OVERDISPERSION = 1.25
+# A cross-validated error varies more than a count of independent mistakes, by at least this factor.
+_OVERDISPERSION = 1.15
+# Rules trained on a third of the rows differ in their loss by about this many times the variance.
+_VARIANCE_AT_A_THIRD = 4
 # The spread of log(real slope / simulated slope): what the pilot can tell of, and what it cannot.
 _SLOPE_SPREAD = 0.35
 _BEYOND_SPREAD = {True: 0.25, False: 0.4}
 # Real curves level off somewhat sooner than the pilot and the simulation suggest.
 _BEYOND_CENTRE = 0.9
 # A gain from unlabelled rows counts as shown from so many standard errors.
-_SHOWN = 1.28
+_SHOWN = 1.645
+# However many of them there are, they gain at most this times what was seen.
+_MOST_GAIN = 1.5
 _STEPS = 100
 
 
@@ -63,7 +67,8 @@ def make_plan(recipe: Recipe, rows: Rows, seed: int = 0, progress: Progress | No
     simulator, headline = Simulator(pilot, advance), pilot.headline
     advance(0.0)
     separations, scouted = simulator.scout()
-    anchors = [_anchors(pilot, measure, scouted[0, measure]) for measure in (RATE, COST)]
+    third = pilot.with_a_third()
+    anchors = [_anchors(pilot, m, scouted[0, m], third.spread) for m in (RATE, COST)]
     falling = np.minimum.accumulate(scouted[:, headline])
     wanted = np.interp(-anchors[headline], -falling, separations)
     rungs = np.unique(np.quantile(wanted, _RUNGS))
@@ -76,7 +81,6 @@ def make_plan(recipe: Recipe, rows: Rows, seed: int = 0, progress: Progress | No
     unit = pilot.rows_per_unit
     shapes -= _at(shapes, simulator.own_size)[..., None]
     levels = logit(np.clip(anchors / ceilings[:, None], 1e-12, 1 - 1e-12))
-    third = pilot.with_a_third()
     rise = float(np.median(_at(shapes[headline], third.n_labeled / unit)))
     slopes = _slopes(third, rise, float(np.median(levels[headline])), ceilings[headline])
     slopes *= _BEYOND_CENTRE * np.exp(
@@ -96,7 +100,7 @@ def make_plan(recipe: Recipe, rows: Rows, seed: int = 0, progress: Progress | No
         outlook.helped(helps, typical[m] / max(typical[headline], 1e-300))
         for m, outlook in enumerate(outlooks)
     ]
-    trial = None if tried is None else UnlabeledTrial(*tried, helps.shown, helps.worth)
+    trial = None if tried is None else UnlabeledTrial(*tried[:4], helps.shown, helps.worth)
     return Plan.of(pilot, outlooks[RATE], outlooks[COST], trial)
 
 
@@ -109,8 +113,12 @@ def _at(curves: Floats, size: float) -> Floats:
     )
 
 
-def _anchors(pilot: Pilot, measure: int, blind: float) -> Floats:
-    """Draws of the true loss at the pilot's size. `blind` is the loss where classes coincide."""
+def _anchors(pilot: Pilot, measure: int, blind: float, spread: float) -> Floats:
+    """Draws of the true mean loss at the pilot's size.
+
+    `blind` is the loss where classes coincide. `spread` is how much the headline loss differs
+    between rules trained on a third of the pilot: the pilot's own rule is one of many, too.
+    """
     errors, losses = pilot.errors, pilot.losses[measure]
     tally = np.column_stack([errors.confusion, errors.abstentions])
     ceiling = max(float(losses.max(axis=1) @ pilot.rows.counts / pilot.size), 1e-300)
@@ -121,11 +129,24 @@ def _anchors(pilot: Pilot, measure: int, blind: float) -> Floats:
         tally + 0.5 * (losses > 0) / np.maximum((losses > 0).sum(axis=1), 1)[:, None]
     ) * losses
     stake = float((padded * losses).sum() / max(padded.sum(), 1e-300)) / ceiling
-    n_rows = pilot.size / max(stake, 1.0) / _OVERDISPERSION / pilot.design_effect
-    draws = betaincinv(seen * n_rows + 0.5, (1 - seen) * n_rows + 0.5, _LATTICE[0]) * ceiling
-    # A rule that did worse than a blind one was unlucky, so the lower draws start from that.
-    unlucky = max(seen * ceiling - blind, 0) * np.clip(1.25 - 2.5 * _LATTICE[0], 0, 1)
-    return np.asarray(np.maximum(draws - unlucky, draws / 2))
+    n_rows = pilot.size / max(stake, 1.0) / pilot.design_effect
+    if measure == pilot.headline:
+        counting = (seen * (1 - seen) + 1 / n_rows) / n_rows
+        n_rows /= max(
+            1 + (spread / ceiling) ** 2 / _VARIANCE_AT_A_THIRD / counting, _OVERDISPERSION
+        )
+    else:
+        n_rows /= _OVERDISPERSION
+    # Doing worse than a blind rule may be bad luck, so the lowest draws start from that. Doing
+    # worse than a die comes of holding rows out of even classes, so the middle ones start there.
+    die = max(blind, float(losses[:, :-1].mean(axis=1) @ pilot.rows.counts / pilot.size))
+    starts = np.interp(
+        _LATTICE[0], [0.1, 0.5, 0.95], np.minimum([blind, die, np.inf], seen * ceiling)
+    )
+    mean = np.clip(starts / ceiling, 0, 1)
+    return np.asarray(
+        betaincinv(mean * n_rows + 0.5, (1 - mean) * n_rows + 0.5, _LATTICE[0]) * ceiling
+    )
 
 
 def _slopes(third: Contrast, rise: float, level: float, ceiling: float) -> Floats:
@@ -151,4 +172,5 @@ def _help(simulator: Simulator, separation: float, tried: Contrast | None, alone
     extra = alone.labels_for(start - expected) - tried.n_labeled
     worth = float(np.clip(extra / tried.n_unlabeled, 0, 1))
     shown = tried.difference > _SHOWN * tried.se and worth > 0
-    return Help(shown, worth, tried.n_labeled, np.maximum(expected - gains, 0), harm)
+    shortfalls = np.maximum(expected - gains, start - floor - _MOST_GAIN * gains)
+    return Help(shown, worth, tried.n_labeled, np.maximum(shortfalls, 0), harm)

@@ -40,12 +40,13 @@ _FEW_IN_CLASS = 5
 
 
 class Contrast(NamedTuple):
-    """A difference in held-out loss, in the headline measure, and its standard error."""
+    """A difference in held-out loss, in the headline measure, and its `spread` between splits."""
 
     n_labeled: float
     n_unlabeled: float
     difference: float
     se: float
+    spread: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,8 @@ class Pilot:
                 f"The pilot has {labeled.counts.sum():g} labelled rows in {n_classes} classes, "
                 "which is too small to tell anything. Label several rows of every class."
             )
+        if not self.losses[COST].any():
+            raise InputError("No mistake costs anything, so no label is worth buying. Give costs.")
         if self._clusters is not None and self._clusters.count < 3:
             raise InputError(
                 "The pilot has fewer than three groups with labels, which is too small to tell "
@@ -168,9 +171,9 @@ class Pilot:
         spare = self.rows.take(self.rows.labels == UNLABELED)
         if len(spare) > _MOST_UNLABELED:
             spare = sample_rows(spare, _MOST_UNLABELED, self.seed)
-        n_rows = float(rows.counts.sum())
+        n_rows, n_spare = float(rows.counts.sum()), float(spare.frequencies.sum())
         parts = max(round(n_rows / few), 2)
-        work = fit_work(recipe, self.rows, n_rows + spare.unlabeled_count, tuned=True)
+        work = fit_work(recipe, self.rows, n_rows + n_spare, tuned=True)
         splits = list(islice(self._splits(rows, parts), int(np.clip(2e10 / work, 4, 12))))
         gains = [
             self._row_losses(recipe.fit(rows.reweighted(kept)), rows)
@@ -179,7 +182,7 @@ class Pilot:
         ]
         judged = np.array([rows.frequencies - kept for kept in splits])
         n_labeled = float(np.mean([kept.sum() for kept in splits]))
-        n_unlabeled = n_rows - n_labeled + spare.unlabeled_count
+        n_unlabeled = n_rows - n_labeled + n_spare
         return Contrast(n_labeled, n_unlabeled, *self._mean(np.array(gains), judged, rows))
 
     def _splits(self, rows: Rows, parts: int) -> Iterator[Floats]:
@@ -191,8 +194,8 @@ class Pilot:
         decided = decide(classifier.decision, classifier.posteriors(rows.X))
         return np.asarray(self.losses[self.headline, rows.labels, decided])
 
-    def _mean(self, values: Floats, weights: Floats, rows: Rows) -> tuple[float, float]:
-        """The mean of splits x rows, and its error from the luck of both splits and rows."""
+    def _mean(self, values: Floats, weights: Floats, rows: Rows) -> tuple[float, float, float]:
+        """The mean of splits x rows, its error from the luck of both, and the splits' spread."""
         by_split = (values * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-300)
         mean, n_rows = float(by_split.mean()), rows.frequencies.sum()
         residuals = ((values - mean) * weights).sum(axis=0) / np.maximum(weights.sum(0), 1e-300)
@@ -201,7 +204,8 @@ class Pilot:
             squares = max(squares, Clusters(rows.groups, rows.frequencies).squares(residuals))
         # Half a disagreement is added, so that agreeing on every row is not certainty.
         squares += (float(self.losses[self.headline].max()) / 2) ** 2
-        return mean, float(np.sqrt(squares / n_rows**2 + by_split.var(ddof=1) / len(by_split)))
+        spread = float(by_split.std(ddof=1))
+        return mean, float(np.sqrt(squares / n_rows**2 + spread**2 / len(by_split))), spread
 
     def class_cautions(self) -> Iterator[str]:
         """Signs that the pilot has missed a class, or knows too little of one."""

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 _MULTIPLES = (1, 2, 3, 5, 10, 30, 100)
 # A pilot is too small to tell below so many independent rows, or if the floor's interval is wider.
-_FEW_ROWS, _TOO_WIDE = 30, 0.2
+_FEW_ROWS, _TOO_WIDE = 50, 0.2
+_FEW_MISTAKES = 3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -254,10 +255,15 @@ def _notes(pilot: Pilot) -> Iterator[str]:
         "The plan is for rows like the pilot's, in the classes that it has seen. One pilot in ten "
         f"of this size would miss a class that holds {100 * missable:.2g}% of the rows."
     )
+    if pilot.errors.errors < _FEW_MISTAKES:
+        yield (
+            "The rule made almost no mistakes on the pilot, which is too small to tell how rare "
+            "they are. Go by the intervals' upper limits."
+        )
     if not has_one_covariance(pilot.recipe):
         yield (
             "With many more rows this rule may learn shapes that the pilot is too small to show, "
-            "so forecasts far beyond the pilot, and the floor, are more likely too high than low."
+            "so forecasts far beyond the pilot, and the floor, are less sure than they look."
         )
     if pilot.rows.groups is not None:
         yield (
