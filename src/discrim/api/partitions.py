@@ -73,9 +73,12 @@ def partitioned_rows(
 def _partitions(values: Any) -> tuple[list[Any], Ints]:
     """A collection's partitions, and the rows at which they begin and end."""
     parts = values.to_delayed()
-    parts = held(parts if isinstance(parts, list) else parts.ravel().tolist())
-    known = hasattr(values, "chunks") and not np.isnan(values.shape[0])
-    return parts, np.cumsum([0, *(values.chunks[0] if known else computed(each_part(len, parts)))])
+    parts = parts if isinstance(parts, list) else parts.ravel().tolist()
+    if hasattr(values, "chunks") and not np.isnan(values.shape[0]):
+        return parts, np.cumsum([0, *values.chunks[0]])
+    # Held under new keys: the collection's own may be those that an earlier fit is letting go.
+    parts = held(each_part(lambda part: part, parts))
+    return parts, np.cumsum([0, *computed(each_part(len, parts))])
 
 
 def _cut(values: Any, edges: Ints, name: str) -> list[Any]:
@@ -102,7 +105,7 @@ def _cut(values: Any, edges: Ints, name: str) -> list[Any]:
         near_parts = [parts[k] for k in near if own[k] < own[k + 1]]
         first = int(own[near[0]])
         cut.append(delayed(_joined, pure=False)(near_parts, start - first, stop - first))
-    return cut
+    return held(cut)  # Now, since a cluster lets `parts` go once nothing here refers to them.
 
 
 def _joined(parts: Sequence[Any], start: int, stop: int) -> Any:

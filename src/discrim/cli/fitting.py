@@ -74,6 +74,7 @@ def _fit(options: Options, method: str, command: str, budget: Budget, client: An
             left_out=said,
             command=command,
             row_numbers=loaded.numbers,
+            targets=loaded.reading.targets,
         )
     save_model(options["model"], outcome.model, loaded.reading)
     write_page(options["report"], page)
