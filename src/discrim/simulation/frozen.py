@@ -15,11 +15,17 @@ from discrim.arrays import Floats, Label
 from discrim.densities.base import Density
 from discrim.errors import InputError
 from discrim.simulation.distributions import Distribution
-from discrim.simulation.population import KnownPopulation, class_names, normal_population
+from discrim.simulation.population import (
+    KnownPopulation,
+    check_covariance,
+    class_names,
+    normal_population,
+)
 
 _TAILS = np.geomspace(1e-16, 1e-3, 40)
 _MOST_ATOMS = 1 << 21
 _FARTHEST = 1e150
+_MOST_CELLS, _MOST_SPLITS = 1 << 15, 20
 
 
 class ScipyDistribution(Distribution):
@@ -30,6 +36,35 @@ class ScipyDistribution(Distribution):
 
     @abstractmethod
     def log_density(self, X: Floats) -> Floats: ...
+
+    @cached_property
+    def smooth_grid(self) -> tuple[Floats, bool]:
+        """In one column, points between which the density is smooth, and whether all were found.
+
+        Quantiles alone step over a histogram's bins or a faint spike. So a cell is split for as
+        long as Simpson's rule on its density misses the mass that the distribution function gives.
+        """
+        grid = self.grid()
+        if not self.has_cdf:
+            return grid, False
+        middle = grid[len(grid) // 2]
+        cells, found = np.column_stack([grid[:-1], grid[1:]]), [grid]
+        for _ in range(_MOST_SPLITS):
+            if not 0 < len(cells) <= _MOST_CELLS:
+                break
+            x = np.linspace(cells[:, 0], cells[:, 1], 5, axis=1)
+            masses = np.diff(self.cdf(cells.ravel()))[::2]
+            with np.errstate(all="ignore"):
+                heights = np.exp(self.log_density(x.reshape(-1, 1))).reshape(x.shape)
+                simpson = heights @ [1, 4, 2, 4, 1] * np.diff(cells)[:, 0] / 12
+                # Beside an infinite density, the last digits of x hold mass of their own.
+                digits = 16 * np.spacing(np.abs(x).max(axis=1) + abs(middle)) * heights.max(axis=1)
+                smooth = np.abs(simpson - masses) <= 1e-7 * masses + 1e-14 + digits
+            smooth |= masses < 1e-14
+            x = x[~smooth & (np.diff(x) > 0).all(axis=1)]
+            found.append(x.ravel())
+            cells = np.column_stack([x[:, :-1].ravel(), x[:, 1:].ravel()])
+        return np.unique(np.concatenate(found)), len(cells) <= _MOST_CELLS
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +87,14 @@ class Independent(ScipyDistribution):
         deciles = [_quantiles(column, np.array([0.1, 0.9])) for column in self.columns]
         return np.diag((np.diff(deciles)[:, 0] / 2.563) ** 2)
 
-    @property
+    @cached_property
     def n_uniforms(self) -> int:
+        # SciPy cannot find the far quantiles of a discrete distribution with a heavy tail.
+        for column, discrete in zip(self.columns, self.discrete, strict=True):
+            if discrete and np.isinf(column.support()[1]):
+                low, high = _quantiles(column, np.array([0.25, 0.75]))
+                if column.cdf(high + 64 * (high - low + 1)) < 1 - 1e-12:
+                    return 0
         return len(self.columns)
 
     @property
@@ -96,7 +137,7 @@ class Independent(ScipyDistribution):
             return np.asarray(values, float), np.asarray(getattr(column, "dist", column).pk)
         # Heavy tails make SciPy's own search for a high quantile run out of memory.
         reach = 64
-        while column.cdf(median + reach) < 1 - 1e-13 and reach <= _MOST_ATOMS:
+        while reach < _MOST_ATOMS and column.cdf(median + reach) < 1 - 1e-13:
             reach *= 8
         if not median + reach - low <= _MOST_ATOMS:
             return None
@@ -211,6 +252,8 @@ def _as_distribution(given: Any, name: Label) -> ScipyDistribution:
     has_density = hasattr(given, "logpdf") or hasattr(given, "logpmf")
     # SciPy's families are callable until they are frozen.
     if has_density and hasattr(given, "rvs") and not (hasattr(given, "ppf") or callable(given)):
+        if _family(given) == "multivariate_t":
+            check_covariance(given.shape, f"The shape of class {name!r}")
         return Joint(given)
     columns = tuple(given) if isinstance(given, list | tuple) and given else (given,)
     for column in columns:
@@ -228,8 +271,14 @@ def _as_distribution(given: Any, name: Label) -> ScipyDistribution:
                 f"The distribution of class {name!r} has parameters that are out of range, or are "
                 "not single numbers. Correct them; give a list for several columns."
             )
-        if _family(column) == "vonmises":  # Its density repeats along the line, without end.
+        # Its density repeats along the line, without end.
+        if _family(column) == "vonmises" and np.isinf(column.support()[1]):
             raise InputError(f"Class {name!r} is vonmises, which is circular. Use vonmises_line.")
+        if _is_discrete(column) and _off_its_values(column):
+            raise InputError(
+                f"Class {name!r} is discrete, and shifted by a loc at which SciPy loses some of "
+                "its values. Shift it by a whole number, or list the values in rv_discrete."
+            )
     return Independent(columns)
 
 
@@ -248,9 +297,18 @@ def _family(frozen: Any) -> str:
 
 
 def _is_discrete(column: Any) -> bool:
-    if hasattr(column, "icdf"):  # The newer kind has both methods, and says 0 for the wrong one.
-        return bool(hasattr(column, "pmf") and column.pmf(column.median()) > 0)
+    if hasattr(column, "icdf"):  # The newer kind has both methods, and an atom's density is inf.
+        median = column.median()
+        return bool(np.isinf(column.pdf(median)) and column.pmf(median) > 0)
     return hasattr(column, "logpmf")
+
+
+def _off_its_values(column: Any) -> bool:
+    """SciPy cuts a lattice's draws to whole numbers, and looks up x - loc with no rounding."""
+    if not hasattr(getattr(column, "dist", column), "xk"):
+        return bool(column.median() % 1)
+    atoms = Independent((column,)).atoms()
+    return atoms is None or not np.allclose(column.pmf(atoms[0]), atoms[1], 1e-9, 0)
 
 
 def _quantiles(column: Any, shares: Floats) -> Floats:

@@ -26,7 +26,8 @@ def landmarks(density: Density) -> tuple[Floats, bool]:
     if isinstance(density, Votes):
         return density.landmarks, density.complete
     if parts := getattr(density, "parts", ()):  # scipy.stats classes, which are slow to import.
-        return np.concatenate([part.grid() for part in parts]), True
+        grids, complete = zip(*(part.smooth_grid for part in parts), strict=True)
+        return np.concatenate(grids), all(complete)
     return np.empty(0), isinstance(density, LinearScores)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -120,8 +120,11 @@ def class_names(classes: Sequence[Label] | None, count: int) -> tuple[Label, ...
         raise InputError(f"A population needs from 2 to {MAX_CLASSES:,} classes, not {count:,}.")
     if classes is None:
         return tuple(range(count))
-    names = tuple(name.item() if isinstance(name, np.generic) else name for name in classes)
-    if len(names) != count or len(set(names)) != count or None in names:
+    given = classes if isinstance(classes, Iterable) else [classes]
+    names = tuple(name.item() if isinstance(name, np.generic) else name for name in given)
+    # None and NaN mean "no label".
+    usable = {n for n in names if isinstance(n, Hashable) and n is not None and n == n}
+    if len(names) != count or len(usable) != count:
         raise InputError(
             f"classes must be {count} different names, one for each class, not {listed(names)}."
         )

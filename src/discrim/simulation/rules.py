@@ -137,7 +137,7 @@ def with_named_decision(rule: Rule, recipe: Recipe, classes: Sequence[Label]) ->
     return rule._replace(classifier=replace(classifier, decision=own))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FixedRecipe(Recipe):
     """Densities that are given, not learnt. Its "proportional" priors are `shares`."""
 
@@ -148,6 +148,9 @@ class FixedRecipe(Recipe):
     shares: Floats
     n_columns: int
     columns: tuple[str, ...] | None = None
+
+    def __repr__(self) -> str:
+        return "a population's Bayes rule"
 
     def classifier(self) -> Classifier:
         decision = self.decision(self.classes, self.shares)

@@ -20,6 +20,7 @@ from discrim.simulation.line import checked_line_outcomes, line_outcomes
 from discrim.simulation.population import KnownPopulation
 from discrim.simulation.replicates import REPLICATES, replicate_bound, scrambled_points
 from discrim.simulation.rules import Rule
+from discrim.simulation.scores import LinearScores
 
 if TYPE_CHECKING:
     from discrim.report.layout import Block
@@ -77,7 +78,8 @@ class Integral(NamedTuple):
 def true_error(population: KnownPopulation, rule: Rule, seed: int = 0) -> TrueError:
     exact = exact_integral(population, rule)
     table, bounds, method = exact or _random_integral(population, rule, np.random.default_rng(seed))
-    priors, losses, bounds = population.priors, rule.losses(), bounds + _rounding(rule)
+    priors, losses = population.priors, rule.losses()
+    bounds = bounds + _rounding(rule) + _far_origin(population, rule)
     count = len(priors)
     # The entries of a row sum to 1, so the error in its mistakes is also that of the others.
     mistakes = 1 - np.eye(count, count + 1)
@@ -189,6 +191,19 @@ def _polyhedral(population: KnownPopulation, rule: Rule, rng: np.random.Generato
 
 def _by_class(table: Floats, bounds: Floats, method: str) -> Integral:
     return Integral(table, np.broadcast_to(bounds[:, None], table.shape), method)
+
+
+def _far_origin(population: KnownPopulation, rule: Rule) -> float:
+    """Scores that are not centred lose digits where the classes lie far from 0."""
+    density = rule.classifier.density
+    if not isinstance(density, LinearScores):
+        return 0.0
+    slopes, worst = density.slopes[1:] - density.slopes[0], 0.0
+    for part in population.normal_parts:
+        sizes = np.abs(slopes) @ np.abs(part.centres).max(axis=0)
+        spreads = np.linalg.norm(slopes @ part.factors, axis=2).min(axis=0)
+        worst = max(worst, (sizes[spreads > 0] / spreads[spreads > 0]).sum())
+    return float(4 * np.finfo(float).eps * worst)
 
 
 def _rounding(rule: Rule) -> float:
