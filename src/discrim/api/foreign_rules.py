@@ -9,12 +9,14 @@ from __future__ import annotations
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
+from discrim.api.classifier import BaseClassifier
 from discrim.api.foreign import PipelineRecipe, fitted_estimator, foreign_recipe, own_last_step
 from discrim.arrays import Floats, Ints, Label
 from discrim.decision import Decision, make_decision
@@ -23,7 +25,7 @@ from discrim.errors import InputError
 from discrim.simulation.landmarks import neighbour_changes
 from discrim.simulation.learners import Learner, Lesson
 from discrim.simulation.population import KnownPopulation
-from discrim.simulation.rules import Rule, rule_of
+from discrim.simulation.rules import FixedRecipe, Rule, rule_of
 from discrim.simulation.scores import LinearScores, Votes, constant_classifier, score_classifier
 from discrim.training.classifier import Classifier
 from discrim.training.labels import encode, label_array, recode
@@ -31,6 +33,16 @@ from discrim.training.rows import UNLABELED, Rows
 
 _TREES = ("DecisionTreeClassifier", "ExtraTreeClassifier")
 _FORESTS = ("RandomForestClassifier", "ExtraTreesClassifier", "GradientBoostingClassifier")
+_COMMITTEES = ("AdaBoostClassifier", "BaggingClassifier")
+_GAPS = ("euclidean", "manhattan", "chebyshev")  # In one column, each is the gap between values.
+_SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
+# Models that hand `predict` on to another, and the attribute that holds it.
+_WRAPPERS = {
+    "GridSearchCV": "best_estimator_",
+    "RandomizedSearchCV": "best_estimator_",
+    "FrozenEstimator": "estimator",
+    "SelfTrainingClassifier": "estimator_",
+}
 _MOST_REFITS, _FOLDS = 100, 10
 
 
@@ -41,13 +53,27 @@ def foreign_classifier(model: Any, n_columns: int) -> Classifier:
     return classifier if names is None else replace(classifier, columns=tuple(names))
 
 
+def predicting_classifier(model: Any, classes: tuple[Label, ...], n_columns: int) -> Classifier:
+    """The decisions of anything whose `predict` names these classes."""
+    points, complete = _landmarks(model) if n_columns == 1 else (np.empty(0), False)
+    votes = Votes(partial(_predict, model, classes), len(classes), points, complete)
+    return score_classifier(votes, classes, n_columns)
+
+
 def _decisions(model: Any, n_columns: int) -> Classifier:
+    if _kind(model) in _WRAPPERS:
+        inner = getattr(model, _WRAPPERS[_kind(model)])
+        held = inner.fitted if isinstance(inner, BaseClassifier) else _decisions(inner, n_columns)
+        # A wrapper has only `predict`, which never abstains.
+        return replace(held, decision=replace(held.decision, reject=None))
     if own_last_step(model) is not None:
         recipe = foreign_recipe(model, partial(_as_trained, model))
         assert isinstance(recipe, PipelineRecipe)
         shape = Rows(np.empty((0, n_columns)), np.empty(0, np.int32), ())
         return replace(recipe.adopt(model, shape), columns=None)
     classes, kind = tuple(np.asarray(model.classes_).tolist()), _kind(model)
+    if kind == "Pipeline" and (through := _through_scalers(model, n_columns)):
+        return through
     if _is_linear(model, len(classes)):
         slopes = np.atleast_2d(model.coef_).astype(float)
         intercepts = np.zeros(len(slopes)) + model.intercept_
@@ -64,9 +90,41 @@ def _decisions(model: Any, n_columns: int) -> Classifier:
         axes, scales = np.array(model.rotations_, float), np.array(model.scalings_, float)
         density = Gaussians.of(model.means_.astype(float), axes * scales[:, None] @ axes.mT)
         return score_classifier(density, classes, n_columns, model.priors_.astype(float))
-    points, complete = _landmarks(model) if n_columns == 1 else (np.empty(0), False)
-    votes = Votes(partial(_predict, model, classes), len(classes), points, complete)
-    return score_classifier(votes, classes, n_columns)
+    return predicting_classifier(model, classes, n_columns)
+
+
+def _through_scalers(model: Any, n_columns: int) -> Classifier | None:
+    """A pipeline's last rule in the original units, if the steps before it only change those."""
+    *steps, last = (step for _, step in model.steps)
+    if not all(_kind(step) in _SCALERS and not getattr(step, "clip", False) for step in steps):
+        return None
+    origin: Floats = np.zeros(n_columns)
+    unit: Floats = np.ones(n_columns)
+    for step in steps:  # So far, x = origin + unit * (what the step is given).
+        scale = 1.0 if step.scale_ is None else step.scale_.astype(float)
+        if _kind(step) == "MinMaxScaler":
+            origin, unit = origin - unit * step.min_ / scale, unit / scale
+            continue
+        if getattr(step, "with_mean", False):
+            origin = origin + unit * step.mean_
+        if getattr(step, "with_centering", False):
+            origin = origin + unit * step.center_
+        unit = unit * scale
+    inner = _decisions(last, n_columns)
+    density, classes = inner.density, inner.classes
+    if not isinstance(inner.recipe, FixedRecipe):
+        return None
+    if isinstance(density, LinearScores):
+        slopes = density.slopes / unit
+        density = LinearScores(slopes, density.intercepts - slopes @ origin)
+    elif isinstance(density, Gaussians):
+        covariances = density.dense_covariances * np.outer(unit, unit)
+        density = Gaussians.of(origin + unit * density.means, covariances)
+    elif isinstance(density, Votes):
+        points = origin[0] + unit[0] * density.landmarks
+        choose = density.choose
+        density = replace(density, choose=lambda X: choose((X - origin) / unit), landmarks=points)
+    return score_classifier(density, classes, n_columns, inner.counts)
 
 
 def _kind(model: Any) -> str:
@@ -89,7 +147,9 @@ def _landmarks(model: Any) -> tuple[Floats, bool]:
         trees = [model] if kind in _TREES else np.ravel(np.array(model.estimators_, object))
         points = np.concatenate([t.tree_.threshold[t.tree_.children_left >= 0] for t in trees])
         return points[np.isfinite(points)], getattr(model, "init", None) is None
-    if kind == "KNeighborsClassifier" and model.effective_metric_ in ("euclidean", "manhattan"):
+    if kind in _COMMITTEES and all(_kind(member) in _TREES for member in model.estimators_):
+        return np.concatenate([_landmarks(member)[0] for member in model.estimators_]), True
+    if kind == "KNeighborsClassifier" and model.effective_metric_ in _GAPS:
 
         def distances(origin: float) -> Floats:
             query = _as_trained(model, np.array([[origin]]))
@@ -115,7 +175,14 @@ def _as_trained(model: Any, X: Floats) -> Any:
 
 def _predict(model: Any, classes: tuple[Label, ...], X: Floats) -> Ints:
     # Trees refuse what float32 cannot hold, which the far tails of some distributions reach.
-    decided = model.predict(_as_trained(model, np.clip(X, -1e38, 1e38)))
+    try:
+        decided = model.predict(_as_trained(model, np.clip(X, -1e38, 1e38)))
+    except ValueError as error:
+        reason = shorten(str(error), 120)
+        raise InputError(
+            f"This {type(model).__name__} refuses some of the population's rows, so it has no "
+            f"true error. Give a model that decides every row. It says: {reason}"
+        ) from None
     return recode(*encode(np.asarray(decided)), classes)
 
 

@@ -5,15 +5,18 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 
 from discrim.api.classifier import BaseClassifier
-from discrim.api.foreign_rules import ForeignLearner, foreign_classifier
+from discrim.api.foreign import own_last_step
+from discrim.api.foreign_rules import ForeignLearner, foreign_classifier, predicting_classifier
 from discrim.arrays import Floats, Label
+from discrim.decision import make_decision
 from discrim.errors import DiscrimWarning, InputError, check_number
 from discrim.simulation.fitted import population_of
 from discrim.simulation.learners import Learner, RecipeLearner
@@ -23,7 +26,7 @@ from discrim.simulation.study import Study
 from discrim.simulation.study_result import StudyResult
 from discrim.simulation.theory import excess_constant, two_class_distance
 from discrim.simulation.true_error import TrueError, true_error
-from discrim.training.labels import label_array
+from discrim.training.labels import encode, label_array
 from discrim.training.rows import Rows
 from discrim.training.typicality import CALIBRATION_ROWS
 
@@ -145,6 +148,8 @@ class Population:
             classifier = model.fitted
         elif hasattr(model, "predict") and hasattr(model, "classes_"):
             classifier = foreign_classifier(model, self.n_columns)
+        elif hasattr(model, "predict") and not isinstance(model, BaseEstimator | type):
+            classifier = predicting_classifier(model, self.classes, self.n_columns)
         else:
             raise InputError(
                 f"actual_error needs a fitted classifier, and this {type(model).__name__} has no "
@@ -239,11 +244,36 @@ def study(
 
 
 def _learner(name: str, model: Any, population: KnownPopulation) -> Learner:
+    model = _with_named_options(model, population)
     if isinstance(model, BaseClassifier):
         return RecipeLearner(model.recipe(), population)
     if isinstance(model, BaseEstimator) and is_classifier(model):
         return ForeignLearner(model, population)
     raise InputError(f"The model {name!r} is {model!r}. Give a classifier, such as LDA().")
+
+
+def _with_named_options(model: Any, population: KnownPopulation) -> Any:
+    """Priors in a sequence and costs in a matrix follow `classes_`, which `fit` would sort."""
+    last = own_last_step(model)
+    if last is None or isinstance(last, BayesRule):
+        return model
+    recipe, changes = last.recipe(), dict[str, Any]()
+    ordered_priors = not isinstance(recipe.priors, str) and not hasattr(recipe.priors, "items")
+    ordered_costs = recipe.costs is not None and not (
+        hasattr(recipe.costs, "items") or hasattr(recipe.costs, "columns")
+    )
+    if not (ordered_priors or ordered_costs):
+        return model
+    classes = encode(label_array(population.classes))[1]
+    decision = make_decision(classes, np.ones(len(classes)), recipe.priors, recipe.costs)
+    if ordered_priors:
+        changes["priors"] = dict(zip(classes, decision.priors.tolist(), strict=True))
+    if ordered_costs:
+        pairs = product(classes, repeat=2)
+        changes["costs"] = dict(zip(pairs, decision.costs.ravel().tolist(), strict=True))
+    named = clone(model)
+    (named if last is model else named[-1]).set_params(**changes)
+    return named
 
 
 def _by_class(values: Any, classes: Sequence[Label] | None) -> tuple[Any, Sequence[Label] | None]:
