@@ -3,8 +3,7 @@
 import math
 
 from discrim.compute.jit import Matrix, OutMatrix, Table, Vector, kernel
-from discrim.compute.lanes import put
-from discrim.compute.simd import LANES, fma, item, load, store
+from discrim.compute.simd import LANES, fma, item, load, put, store
 
 
 @kernel

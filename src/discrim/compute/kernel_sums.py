@@ -1,10 +1,13 @@
 """Sums of kernel terms over each class's rows, for one bandwidth or many at once.
 
-A packet of nearby queries, one to a lane, walks each class's k-d tree, nearer boxes first. A box is
+A packet of nearby queries, one to a lane, walks each class's k-d tree from left to right. A box is
 passed over where it is beyond every lane's limit. For a compact kernel that is the bandwidth, so
 nothing is lost. Gaussian terms are kept relative to that of the nearest row so far, so no tail
 underflows, and the limit is where all the rows' weight together would add under NEGLIGIBLE of the
-lightest row's term at that nearest distance.
+lightest row's term at that nearest distance. The search for that starts in the query's own leaf.
+
+A lane takes only the leaves within its own limit, and in a fixed order, so a query's sums have the
+same bits whichever queries share its packet.
 """
 
 from collections.abc import Callable
@@ -14,7 +17,7 @@ import numpy as np
 
 from discrim.arrays import Floats, Ints
 from discrim.compute.jit import OutIndices, OutMatrix, OutVector, inline_step, kernel
-from discrim.compute.lanes import add_term, borrowed, load_like, put, scratch
+from discrim.compute.memory import borrowed, scratch
 from discrim.compute.partition import (
     CHILD,
     MAX_DEPTH,
@@ -24,6 +27,7 @@ from discrim.compute.partition import (
     nearby_order,
     partition,
 )
+from discrim.compute.shortlist import add_term
 from discrim.compute.simd import (
     LANES,
     STRIP,
@@ -33,11 +37,13 @@ from discrim.compute.simd import (
     exp,
     fma,
     item,
+    load_like,
+    lowest_bit,
     maximum,
     minimum,
+    put,
     splat,
     store,
-    total,
     where_less,
 )
 from discrim.compute.threads import chunks, map_tasks
@@ -194,6 +200,35 @@ def _fill_terms(
 
 
 @inline_step
+def _start_near(
+    forest: Forest, root: int, job: _Job, lane: int, zero: Vec, width: int, squares: Any
+) -> None:
+    """Lower each lane's `nearest` to that of the leaf which it reaches by the nearer boxes."""
+    nodes, base = forest.parts.nodes, forest.labels[root] * job.queries.shape[1] + lane
+    # The masks share out the lanes, so no more nodes wait than there are lanes.
+    waiting, masks = scratch(STRIP, np.int64), scratch(STRIP, np.int64)
+    waiting[0], masks[0], top = root, (1 << width) - 1, 1
+    while top:
+        top -= 1
+        node, mask = waiting[top], masks[top]
+        child = nodes[node, CHILD]
+        if child:
+            gaps = _squared_gaps(forest, child, job, lane, zero)
+            left = mask & at_most(gaps, _squared_gaps(forest, child + 1, job, lane, zero))
+            for side in range(2):
+                if going := mask ^ left if side else left:
+                    waiting[top], masks[top] = child + side, going
+                    top += 1
+            continue
+        start, size = nodes[node, START], nodes[node, STOP] - nodes[node, START]
+        store(squares, 0, _measure(forest, start, size, job, lane, zero, width, squares))
+        while mask:
+            at = lowest_bit(mask)
+            mask &= mask - 1
+            put(job.nearest, base + at, min(item(job.nearest, base + at), item(squares, at)))
+
+
+@inline_step
 def _walk(forest: Forest, job: _Job, zero: Vec, width: int) -> None:
     nodes, rates, gaussian = forest.parts.nodes, job.rates, job.shape == GAUSSIAN
     n_lanes, n_values = job.queries.shape[1], forest.values.shape[1]
@@ -203,19 +238,20 @@ def _walk(forest: Forest, job: _Job, zero: Vec, width: int) -> None:
     for root in range(len(forest.labels)):
         label = forest.labels[root]
         for lane in range(0, n_lanes, width):
+            if gaussian and nodes[root, CHILD]:
+                _start_near(forest, root, job, lane, zero, width, squares)
             nearest = load_like(job.nearest, label * n_lanes + lane, zero) if gaussian else zero
             waiting[0], top = root, 1
             while top:
                 top -= 1
                 node = waiting[top]
-                if not at_most(_squared_gaps(forest, node, job, lane, zero), nearest + span):
+                gaps, limit = _squared_gaps(forest, node, job, lane, zero), nearest + span
+                if not at_most(gaps, limit):
                     continue
                 child = nodes[node, CHILD]
                 if child:
-                    left = total(_squared_gaps(forest, child, job, lane, zero))
-                    left_first = left <= total(_squared_gaps(forest, child + 1, job, lane, zero))
-                    put(waiting, top, child + left_first)
-                    put(waiting, top + 1, child + 1 - left_first)
+                    put(waiting, top, child + 1)
+                    put(waiting, top + 1, child)
                     top += 2
                     continue
 
@@ -241,5 +277,6 @@ def _walk(forest: Forest, job: _Job, zero: Vec, width: int) -> None:
                         for i in range(size):
                             value = item(forest.values, (start + i) * n_values + v)
                             added = fma(load_like(terms, i * width, zero), value, added)
+                        added = where_less(limit, gaps, 0.0, added)
                         store(job.sums, at, fma(load_like(job.sums, at, zero), fade, added))
             store(job.nearest, label * n_lanes + lane, nearest)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from discrim.arrays import Floats, Ints
 from discrim.compute.jit import Indices, Matrix, OutIndices, OutMatrix, Vector, array_type, kernel
-from discrim.compute.lanes import borrowed, put
-from discrim.compute.simd import LANES, item, load, maximum, minimum, store
+from discrim.compute.memory import borrowed
+from discrim.compute.simd import LANES, item, load, maximum, minimum, put, store
 from discrim.compute.threads import map_tasks
 
 Nodes: TypeAlias = Annotated[NDArray[Any], array_type("int64", 2, written=True)]
@@ -96,7 +96,7 @@ def _split(points: Floats, scale: Floats, order: Ints, starts: Any, stops: Any, 
     nodes = np.empty((n_roots + 2 * (n_rows // max(leaf // _LEAF_SHARE, 1)), 3), np.int64)
     nodes[:n_roots, START], nodes[:n_roots, STOP] = starts, stops
     spare = np.empty(n_rows + MAX_DEPTH + n_roots, np.int64)
-    return nodes[: _split_nodes(points, scale, order, leaf, n_roots, nodes, spare)]
+    return nodes[: _split_nodes(points, scale, order, leaf, n_roots, nodes, spare)].copy()
 
 
 @kernel

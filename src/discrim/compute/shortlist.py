@@ -11,14 +11,18 @@ import numpy as np
 
 from discrim.arrays import Ints
 from discrim.compute.jit import Matrix, OutIndices, OutMatrix, Vector, inline_step, kernel
-from discrim.compute.lanes import add_term, borrowed, put, scratch, shifted
+from discrim.compute.memory import borrowed, scratch
 from discrim.compute.simd import (
     LANES,
     Vec,
+    absolute,
+    fma,
     item,
     load,
     maximum,
     minimum,
+    put,
+    shifted,
     splat,
     store,
     total,
@@ -109,6 +113,12 @@ def insert(lists: Shortlists, query: int, distances: Any, rows: Any, count: int)
                 break
             at -= RUN
     put(lists.filled, query, filled + count)
+
+
+@inline_step
+def add_term(step: Vec, reduced: Vec, manhattan: bool) -> Vec:
+    """A reduced distance with one more column's scaled difference in it."""
+    return reduced + absolute(step) if manhattan else fma(step, step, reduced)
 
 
 @inline_step

@@ -125,6 +125,54 @@ def item(_: Any, array: Any, index: Any) -> Any:
 
 
 @_operation
+def put(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """`array.flat[index] = value`, with no test for a negative index."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        cast = context.cast(builder, args[2], value, array.dtype)
+        builder.store(cast, _address(context, builder, signature, args, array.dtype))
+
+    return types.none(array, index, value), build
+
+
+@_operation
+def load_like(_: Any, array: Any, index: Any, like: Any) -> Any:
+    """As `load`, for as many lanes as the vector `like` has."""
+    vector = VectorType(array.dtype, like.lanes)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, vector), align=1)
+
+    return vector(array, index, like), build
+
+
+@_operation
+def shifted(_: Any, first: Any, vector: Any) -> Any:
+    """The number `first`, then all lanes of `vector` but its last."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = vector.lanes
+        picks = ir.VectorType(ir.IntType(32), lanes)(list(range(lanes - 1, 2 * lanes - 1)))
+        front = _widened(context, builder, args[0], first, vector)
+        return builder.shuffle_vector(front, args[1], picks)
+
+    return vector(first, vector), build
+
+
+@_operation
+def narrowed(_: Any, vector: Any) -> Any:
+    """Float64 lanes rounded to float32."""
+    narrow = VectorType(types.float32, vector.lanes)
+    return narrow(vector), lambda c, b, _, args: b.fptrunc(args[0], c.get_value_type(narrow))
+
+
+@_operation
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """The place of the lowest set bit of an int64 that is not 0."""
+    return types.int64(types.int64), lambda c, b, _, args: b.cttz(args[0], cgutils.true_bit)
+
+
+@_operation
 def splat(_: Any, value: Any, lanes: Any) -> Any:
     """A float32 or float64 in each of `lanes` (a constant) lanes."""
     if not isinstance(lanes, types.IntegerLiteral):

@@ -31,9 +31,16 @@ from discrim.compute.jit import (
     inline_step,
     kernel,
 )
-from discrim.compute.lanes import add_term, borrowed, lowest_bit, narrowed, put, scratch
+from discrim.compute.memory import borrowed, scratch
 from discrim.compute.partition import START, STOP, partition
-from discrim.compute.shortlist import Shortlists, admits, insert, limit_of, reduced_distance
+from discrim.compute.shortlist import (
+    Shortlists,
+    add_term,
+    admits,
+    insert,
+    limit_of,
+    reduced_distance,
+)
 from discrim.compute.simd import (
     LANES,
     REGISTER_BYTES,
@@ -44,8 +51,11 @@ from discrim.compute.simd import (
     fma,
     item,
     load,
+    lowest_bit,
     maximum,
     minimum,
+    narrowed,
+    put,
     splat,
     store,
     total,

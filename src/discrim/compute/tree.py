@@ -11,10 +11,10 @@ import numpy as np
 
 from discrim.arrays import Floats
 from discrim.compute.jit import Indices, Matrix, OutIndices, OutVector, Vector, kernel
-from discrim.compute.lanes import add_term, borrowed, lowest_bit, put, scratch
+from discrim.compute.memory import borrowed, scratch
 from discrim.compute.partition import CHILD, MAX_DEPTH, START, STOP, Partition, partition
-from discrim.compute.shortlist import Shortlists, admits, insert, limit_of
-from discrim.compute.simd import STRIP, at_most, item, load, maximum, splat, store
+from discrim.compute.shortlist import Shortlists, add_term, admits, insert, limit_of
+from discrim.compute.simd import STRIP, at_most, item, load, lowest_bit, maximum, put, splat, store
 from discrim.compute.threads import chunks, map_tasks
 
 FAN = 8
@@ -42,27 +42,31 @@ def build_tree(points: Floats, scale: Floats) -> Tree:
     n_columns = points.shape[1]
     parts = partition(points, scale, LEAF_ROWS * (1 if n_columns <= SMALL_LEAF_COLUMNS else 2))
     leaves = parts.leaves()
-    values = np.empty(points.size + STRIP)
-    values[points.size :] = 0.0
-    map_tasks(
-        lambda at: _fill_leaves(points, parts, leaves[at], values),
-        chunks(len(leaves), _LEAVES_A_TASK),
-    )
     children = np.empty(len(leaves) * FAN, np.int64)
     boxes = np.empty(len(children) * n_columns * 2)
     used = FAN * _widen(parts, np.zeros(len(leaves), np.int64), children, boxes)
-    return Tree(parts.order, children[:used], boxes[: used * n_columns * 2], values)
+    children, boxes = children[:used].copy(), boxes[: used * n_columns * 2].copy()
+    order, starts, stops = parts.order, parts.nodes[leaves, START], parts.nodes[leaves, STOP]
+    del parts, leaves  # The binary tree goes before the rows are copied, which lowers the peak.
+    values = np.empty(points.size + STRIP)
+    values[points.size :] = 0.0
+    map_tasks(
+        lambda at: _fill_leaves(points, order, starts[at], stops[at], values),
+        chunks(len(starts), _LEAVES_A_TASK),
+    )
+    return Tree(order, children, boxes, values)
 
 
 @kernel
-def _fill_leaves(points: Matrix, parts: Partition, leaves: Indices, values: OutVector) -> None:
+def _fill_leaves(
+    points: Matrix, order: Indices, starts: Indices, stops: Indices, values: OutVector
+) -> None:
     n_columns = points.shape[1]
-    for leaf in leaves:
-        start = parts.nodes[leaf, START]
-        size = parts.nodes[leaf, STOP] - start
+    for leaf in range(len(starts)):
+        start, size = starts[leaf], stops[leaf] - starts[leaf]
         for j in range(n_columns):
             for i in range(size):
-                value = item(points, item(parts.order, start + i) * n_columns + j)
+                value = item(points, item(order, start + i) * n_columns + j)
                 put(values, start * n_columns + j * size + i, value)
 
 

@@ -21,9 +21,9 @@ from discrim.compute.jit import (
     inline_step,
     kernel,
 )
-from discrim.compute.lanes import borrowed, put
+from discrim.compute.memory import borrowed
 from discrim.compute.shortlist import Shortlists
-from discrim.compute.simd import item
+from discrim.compute.simd import item, put
 
 Labels: TypeAlias = Annotated[NDArray[Any], array_type("int32", 1, written=True)]
 
