@@ -12,6 +12,7 @@ from discrim.api.classifier import BaseClassifier
 from discrim.api.inputs import as_groups, as_matrix, as_weights, column_names, query_matrix
 from discrim.api.lazy import lazily
 from discrim.arrays import Floats, Ints
+from discrim.densities.metric import check_directions
 from discrim.errors import InputError, check_number
 from discrim.training.kernel import KernelRecipe
 from discrim.training.neighbours import NeighbourRecipe
@@ -42,6 +43,10 @@ class _KeepsRows:
     def curve_(self) -> TuningCurve | None:
         """The leave-one-out `losses` at each of the `values` that "auto" tried."""
         return self.fitted.curve  # type: ignore[no-any-return]
+
+    def _measurable(self, queries: Floats) -> Floats:
+        check_directions(self._smoother.rows.metric.name, queries)
+        return queries
 
     def _renumbered(self, sample_weight: Any) -> Self:
         """Count the rows of weight 0, which training never saw, in the rows' numbers."""
@@ -77,7 +82,15 @@ class _HasBandwidth(_KeepsRows):
         return float(self._smoother.bandwidth)
 
 
-class KNN(BaseClassifier, _FindsNeighbours):
+class _LocalClassifier(BaseClassifier, _KeepsRows):
+    _part = "density"
+
+    def queries(self, X: Any) -> Floats:
+        """New rows, checked, with their columns in training order."""
+        return self._measurable(super().queries(X))
+
+
+class KNN(_LocalClassifier, _FindsNeighbours):
     """The k-nearest-neighbour rule: a posterior is proportional to prior x votes / class size.
 
     Parameters
@@ -101,7 +114,6 @@ class KNN(BaseClassifier, _FindsNeighbours):
     """
 
     recipe_type = NeighbourRecipe
-    _part = "density"
 
     def __init__(
         self,
@@ -123,7 +135,7 @@ class KNN(BaseClassifier, _FindsNeighbours):
         return super().fit(X, y, sample_weight, groups)._renumbered(sample_weight)
 
 
-class KDA(BaseClassifier, _HasBandwidth):
+class KDA(_LocalClassifier, _HasBandwidth):
     """Kernel discriminant analysis: a class's density is the mean of a kernel at each of its rows.
 
     Parameters
@@ -141,7 +153,6 @@ class KDA(BaseClassifier, _HasBandwidth):
     """
 
     recipe_type = KernelRecipe
-    _part = "density"
 
     def __init__(
         self,
@@ -219,7 +230,8 @@ class BaseRegressor(RegressorMixin, BaseEstimator, _KeepsRows):  # type: ignore[
     def queries(self, X: Any) -> Floats:
         """New rows, checked, with their columns in training order."""
         fitted, owner = self.fitted, type(self).__name__
-        return query_matrix(X, fitted.n_columns, fitted.columns, owner, missing_allowed=False)
+        matrix = query_matrix(X, fitted.n_columns, fitted.columns, owner, missing_allowed=False)
+        return self._measurable(matrix)
 
     @lazily
     def predict(self, X: Any) -> Floats:

@@ -122,16 +122,18 @@ class KernelMeans(KernelSmoother):
     """The kernel-weighted mean of the targets; their overall mean where no row is in range."""
 
     def answers(self, points: Floats, values: Floats, index: Ints | None = None) -> Floats:
-        out = np.zeros((len(values), len(points), len(self.rows.target_mean)))
+        origin = self.rows.target_origin
+        out = np.empty((len(values), len(points), len(origin)))
+        out[:] = self.rows.target_mean - origin
         if index is not None:
-            out[:] = self._means_without(index)
+            out += self._means_without(index)
 
         def read(at: Ints, sums: Floats, _: Floats) -> None:
             weight, totals = sums[:, :, 0, :1], sums[:, :, 0, 1:]
             out[:, at] = np.divide(totals, weight, out=out[:, at], where=weight > 0)
 
         self._sum(points, values, index, 1, read)
-        out += self.rows.target_mean
+        out += origin
         return out
 
     def _means_without(self, index: Ints) -> Floats:

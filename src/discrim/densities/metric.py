@@ -16,6 +16,19 @@ from discrim.compute.threads import chunk_rows, chunks, map_tasks
 from discrim.errors import InputError
 
 METRICS = ("standardized", "euclidean", "mahalanobis", "manhattan", "cosine")
+_ZERO_VECTOR = (
+    "X has a row that is all zeros{}. A zero vector has no direction, so it has no cosine "
+    "distance. Drop such rows, or use another metric."
+)
+
+
+def check_directions(name: str, X: Floats, counting: str = "counting from 0") -> None:
+    """Name the first row that this metric cannot measure."""
+    if name == "cosine":
+        suspects = np.flatnonzero(X[:, 0] == 0)
+        for part in chunks(len(suspects), chunk_rows(X.shape[1])):
+            for row in suspects[part][~X[suspects[part]].any(axis=1)]:
+                raise InputError(_ZERO_VECTOR.format(f": row {row}, {counting}"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,10 +100,7 @@ class Metric:
             return -1
 
         if max(map_tasks(fill, chunks(len(X), chunk_rows(X.shape[1]))), default=-1) >= 0:
-            raise InputError(
-                "X has a row that is all zeros. A zero vector has no direction, so it has no "
-                "cosine distance. Drop such rows, or use another metric."
-            )
+            raise InputError(_ZERO_VECTOR.format(""))
         return out
 
     def check(self, n_columns: int) -> None:

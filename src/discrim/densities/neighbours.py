@@ -52,7 +52,7 @@ class NeighbourMeans(Smoother):
 
     def answers(self, points: Floats, values: Floats, index: Ints | None = None) -> Floats:
         means, _ = self.rows.vote(points, values, WEIGHTINGS[self.weighting], np.ones(1), index)
-        means += self.rows.target_mean
+        means += self.rows.target_origin
         return means
 
     def check(self, n_columns: int) -> None:

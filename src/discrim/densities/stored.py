@@ -19,6 +19,8 @@ from discrim.densities.metric import Metric, is_table
 
 # A row's strangeness is its distance from this many training rows.
 STRANGENESS_K = 3
+# A point with this many times the median weight is a common value, not a repeated record.
+_COMMON = 10
 # Copies are merged where a sample of this size shows at least so many.
 _COPIES_SAMPLE, _MANY_COPIES = 2048, 32
 # Where rows are heavy, lists allow for their being this many times lighter than average.
@@ -31,8 +33,8 @@ _NONE, _NO_TABLE = np.empty(0), np.empty((0, 0))
 class Sites:
     """Stored rows, with copies merged where there are many. `of_row` is None where none were.
 
-    The rows of a site share their point, label and group. `targets` are their mean, less the
-    overall mean. `weights`, `groups` and `targets` are empty where they do not apply.
+    The rows of a site share their point, label and group. `targets` are their mean, less
+    `target_origin`. `weights`, `groups` and `targets` are empty where they do not apply.
     """
 
     search: Search
@@ -89,13 +91,20 @@ class StoredRows(_PicklesFields):
         return np.asarray(first + self.frequencies @ (self.targets - first) / self.weight)
 
     @cached_property
+    def target_origin(self) -> Floats:
+        """The value in the targets' range that is nearest 0. Unlike their mean, which one huge
+        target moves, it costs no target any digits."""
+        assert self.targets is not None
+        return np.asarray(np.clip(0.0, self.targets.min(axis=0), self.targets.max(axis=0)))
+
+    @cached_property
     def search(self) -> Search:
         return Search(self.points, self.metric.scale.copy(), self.metric.manhattan)
 
     @cached_property
     def sites(self) -> Sites:
         groups = NO_TAGS if self.groups is None else self.groups.astype(np.int64)
-        targets = _NO_TABLE if self.targets is None else self.targets - self.target_mean
+        targets = _NO_TABLE if self.targets is None else self.targets - self.target_origin
         if not self._has_many_copies():
             weights = _NONE if self.weights is None else self.weights.copy()
             labels = np.require(self.labels, requirements=["C", "W"])
@@ -141,16 +150,23 @@ class StoredRows(_PicklesFields):
             left = np.maximum(sites.weights[own] - removed, 0)
         if self.targets is None:
             return Absence(own, left, _NO_TABLE)
-        excess = sites.targets[own] - (self.targets[index] - self.target_mean)
+        excess = sites.targets[own] - (self.targets[index] - self.target_origin)
         share = np.divide(removed, left, out=np.zeros(len(index)), where=left > 0)
         return Absence(own, left, sites.targets[own] + excess * share[:, None])
 
     def vote(
-        self, points: Floats, ks: Floats, shape: int, sizes: Floats, index: Ints | None = None
+        self,
+        points: Floats,
+        ks: Floats,
+        shape: int,
+        sizes: Floats,
+        index: Ints | None = None,
+        units: Ints | None = None,
     ) -> tuple[Floats, Floats]:
         """Log votes over `sizes` or centred means (ks x points x ...), and reaches (ks x points).
 
-        With `index`, the points are those stored rows, and each is held out.
+        With `index`, the points are those stored rows, and each is held out with its group, or
+        with all that share its entry of `units` (one a site).
         """
         sites = self.sites
         out = np.full((len(ks), len(points), sites.targets.shape[1] or len(sizes)), -np.inf)
@@ -162,8 +178,8 @@ class StoredRows(_PicklesFields):
             sites.labels, sites.weights, sites.targets, away.sites, away.weights, away.targets,
             np.log(np.where(sizes > 0, sizes, 1.0)), shape, self.metric.rooted,
         )  # fmt: skip
-        by_group = index is not None and self.groups is not None
-        tags = (sites.groups, sites.groups[away.sites]) if by_group else (NO_TAGS, NO_TAGS)
+        units = sites.groups if units is None else units
+        tags = (units, units[away.sites]) if index is not None and len(units) else (NO_TAGS,) * 2
         # Enough rows of average weight, one to show that no tie follows, and the query itself.
         per_place = len(sites.labels) / self.weight
         per_place = max(per_place, min(_SPARE * per_place, 1))
@@ -176,11 +192,28 @@ class StoredRows(_PicklesFields):
         )
         return out, reach
 
-    def reach(self, points: Floats, k: float, index: Ints | None = None) -> Floats:
+    def reach(
+        self, points: Floats, k: float, index: Ints | None = None, units: Ints | None = None
+    ) -> Floats:
         """The distance that takes in k rows, in the metric's `unit`; for "cosine", the chord."""
         sizes = np.ones(self.labels.max(initial=0) + 1)
-        reach = self.vote(points, np.array([float(k)]), UNIFORM, sizes, index)[1][0]
+        reach = self.vote(points, np.array([float(k)]), UNIFORM, sizes, index, units)[1][0]
         return np.sqrt(reach) if self.metric.name == "cosine" else reach  # type: ignore[no-any-return]
+
+    def reach_without_copies(self, k: float, index: Ints) -> Floats:
+        """The reach of these rows, each held out with all its copies, which must be among them.
+
+        A copy left behind would vouch for its row. But a point that is far commoner than the
+        others is a value that new rows will take too, so its reach is 0.
+        """
+        sites = self.absence(index).sites
+        own = np.unique(sites)
+        points = self.sites.search.points
+        units = np.full(len(points), -1)
+        units[own] = np.unique(points[own], axis=0, return_inverse=True)[1].ravel()
+        weights = np.bincount(units[sites], self.frequencies[index])
+        common = weights > max(_COMMON * float(np.median(weights)), k + 1)
+        return np.where(common[units[sites]], 0.0, self.reach(self.points[index], k, index, units))
 
     def nearest(self, X: Floats, k: int) -> tuple[Floats, Ints]:
         """Distances and numbers of up to k nearest rows, whatever they weigh."""
@@ -253,6 +286,8 @@ class LocalDensity(Smoother, Density):
         return self.rows.reach(self.rows.metric.points(X), self._strangeness_k)
 
     def held_out_strangeness(self, index: Ints) -> Floats:
+        if self.rows.groups is None:
+            return self.rows.reach_without_copies(self._strangeness_k, index)
         return self.rows.reach(self.rows.points[index], self._strangeness_k, index)
 
     @property

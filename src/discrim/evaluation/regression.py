@@ -17,11 +17,13 @@ from discrim.arrays import Floats, Ints
 from discrim.errors import InputError, check_choice
 from discrim.evaluation.cautions import duplicated_rows
 from discrim.evaluation.error_rate import NOT_FITTED, check_request
+from discrim.evaluation.intervals import Interval
 from discrim.evaluation.refitting import single_folds
+from discrim.evaluation.regression_intervals import figure_intervals, sharing_effect
 from discrim.evaluation.work import REFIT_BUDGET, fit_work
 from discrim.result import Result
 from discrim.training.folds import Fold, held_out_weights, split_off
-from discrim.training.local import held_out_answers
+from discrim.training.local import held_out_answers, partly_held_out
 from discrim.training.regression import RegressionRecipe, Regressor
 from discrim.training.rows import Rows
 
@@ -42,6 +44,9 @@ class RegressionError(Result):
     rmse, mae, r2 : float
         With several outputs, the means of `output_rmse`, `output_mae` and `output_r2`, each of
         shape (n_outputs,). R^2 is NaN for an output that does not vary.
+    rmse_interval, mae_interval, r2_interval : (float, float)
+        Approximate 95% limits, which allow for groups. They are too narrow where errors have
+        heavy tails and rows are few.
     nested : bool
         Whether k or the bandwidth was chosen again in each fold.
     index, weights : ndarray of shape (n_judged,)
@@ -55,6 +60,9 @@ class RegressionError(Result):
     rmse: float
     mae: float
     r2: float
+    rmse_interval: Interval
+    mae_interval: Interval
+    r2_interval: Interval
     output_rmse: Floats
     output_mae: Floats
     output_r2: Floats
@@ -111,6 +119,7 @@ def estimate_regression_error(
     # Rows that share X are told apart by their targets, never by their position.
     whole = replace(rows, X=np.hstack([rows.X, rows.targets]))
     notes = duplicated_rows(whole)[1] if rows.groups is None else ()
+    notes += partly_held_out(rows)
     nested, refit = bool(fitted.chosen), recipe.for_folds(fitted)
     title = "leave-one-out" if rows.groups is None else "leave-one-group-out"
     affordable = REFIT_BUDGET / fit_work(recipe, rows, copies, tuned=nested)  # type: ignore[arg-type]
@@ -131,7 +140,8 @@ def estimate_regression_error(
     if nested:
         notes += (f"Chosen again inside each fold, without its rows: {recipe.parameter}.",)
     title = f"Nested {title}" if nested else title.capitalize()
-    return replace(_summary(method, title, rows, judged), nested=nested, notes=notes)
+    sharing = None if method == "split" else fitted
+    return replace(_summary(method, title, rows, judged, sharing), nested=nested, notes=notes)
 
 
 def _whole(rows: Rows, predictions: Floats) -> tuple[Ints, Floats, Floats]:
@@ -147,8 +157,13 @@ def _refitted(recipe: RegressionRecipe, folds: Iterable[Fold]) -> tuple[Ints, Fl
 
 
 def _summary(
-    method: str, title: str, rows: Rows, judged: tuple[Ints, Floats, Floats]
+    method: str,
+    title: str,
+    rows: Rows,
+    judged: tuple[Ints, Floats, Floats],
+    sharing: Regressor | None = None,
 ) -> RegressionError:
+    """`sharing` is the model of all the rows, where the judged rows predict one another."""
     assert rows.targets is not None
     index, weights, predictions = judged
     targets, shares = rows.targets[index], weights / weights.sum()
@@ -157,11 +172,20 @@ def _summary(
         shares @ np.abs(predictions - targets),
     )
     offsets = targets - targets[0]
-    variances = shares @ np.square(offsets - shares @ offsets)
+    deviations = offsets - shares @ offsets
+    variances = shares @ np.square(deviations)
+    intervals = figure_intervals(
+        predictions - targets,
+        deviations,
+        weights,
+        None if rows.groups is None else rows.groups[index],
+        1.0 if sharing is None else sharing_effect(sharing, squares),
+    )
     rmse, r2 = np.sqrt(squares), 1 - squares / np.where(variances > 0, variances, np.nan)
     if targets.shape[1] == 1:
         targets, predictions = targets[:, 0], predictions[:, 0]
     return RegressionError(
         method, title, float(weights.sum()), float(rmse.mean()), float(sizes.mean()),
-        float(r2.mean()), rmse, sizes, r2, False, (), index, weights, targets, predictions,
+        float(r2.mean()), *intervals, rmse, sizes, r2, False, (), index, weights, targets,
+        predictions,
     )  # fmt: skip

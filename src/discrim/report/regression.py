@@ -17,6 +17,18 @@ def regression_blocks(result: RegressionError) -> list[Block]:
         f"over {number(result.n_rows)} rows{', averaged over the outputs' * several}."
     )
     blocks: list[Block] = [Heading(f"{result.title} error"), Sentence(summary)]
+    intervals = {
+        "RMSE": result.rmse_interval,
+        "MAE": result.mae_interval,
+        "R^2": result.r2_interval,
+    }
+    spans = [
+        f"{name} {number(low, 3)} to {number(high, 3)}"
+        for name, (low, high) in intervals.items()
+        if low < high
+    ]
+    if spans and result.method != "apparent":
+        blocks.append(Sentence(f"Approximate 95% intervals: {', '.join(spans)}."))
     if result.r2 <= 0:
         blocks.append(Sentence("That is no better than always predicting the mean."))
     if several:

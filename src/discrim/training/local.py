@@ -14,7 +14,7 @@ import numpy as np
 from discrim.arrays import Floats, Ints
 from discrim.compute.threads import chunks, map_tasks
 from discrim.densities.covariance import ledoit_wolf, usable_columns
-from discrim.densities.metric import METRICS, Metric
+from discrim.densities.metric import METRICS, Metric, check_directions
 from discrim.densities.moments import correlation
 from discrim.densities.stored import LocalDensity, Smoother, StoredRows
 from discrim.errors import check_choice, listed
@@ -29,7 +29,8 @@ from discrim.training.typicality import CALIBRATION_ROWS, Calibration
 S = TypeVar("S", bound=Smoother)
 
 FEWEST_JUDGED, MOST_JUDGED = 1000, 25_000
-_FAR = 1e4
+_FAR, _ORIGIN_ROWS = 1e4, 256
+_COUNTING = "counting from 0 and skipping any rows that were dropped or weigh 0"
 _ANSWERS_AT_ONCE = 1 << 22
 # With fewer answers than this, judging one candidate is too small a task for a thread.
 _THREADED_ANSWERS = 1 << 13
@@ -67,7 +68,9 @@ def fit_metric(name: str, rows: Rows) -> tuple[Metric, tuple[str, ...]]:
     np.fill_diagonal(correlations, 1.0)
     variances, axes = np.linalg.eigh(correlations)
     whitening = axes / np.sqrt(np.maximum(variances, 1e-15)) / spread[kept, None]
-    origin, whitening = rows.survey.mean[kept], np.ascontiguousarray(whitening)
+    # A mean that one wild row has dragged off would cost all the others their last digits.
+    origin = np.median(rows.X[:: 1 + len(rows) // _ORIGIN_ROWS, kept].astype(float), axis=0)
+    whitening = np.ascontiguousarray(whitening)
     return Metric(name, kept, np.ones(len(kept)), origin=origin, whitening=whitening), notes
 
 
@@ -89,6 +92,18 @@ def _set_aside(rows: Rows, columns: Ints, reason: str) -> tuple[str, ...]:
         return ()
     names = listed(map(rows.column_name, columns))
     return (f"Set aside for {reason}: column{'s' * (len(columns) > 1)} {names}.",)
+
+
+def partly_held_out(rows: Rows) -> tuple[str, ...]:
+    """A caution for weights that look like survey or class weights, which are not copies."""
+    weights = rows.weights
+    if weights is None or rows.groups is not None or not (weights[weights > 1] % 1).any():
+        return ()
+    return (
+        "Weights are frequencies, so a held-out row that weighs over 1 leaves the rest of itself "
+        "as its own nearest neighbour. That flatters errors and misleads 'auto'. If the weights "
+        "are not counts, give each row a group of its own.",
+    )
 
 
 def sample_of(rows: StoredRows, most: int, seed: int, *, by_label: bool = False) -> Ints:
@@ -146,6 +161,7 @@ class LocalOptions(ABC):
         """The rows that have labels (in a regression, all), and notes."""
         if self.held is None:
             self.check_enough(float(rows.label_counts.sum()))
+            check_directions(self.metric, rows.X, _COUNTING)
         positions, left_out = None, rows.unlabeled_count
         if left_out:
             positions, rows = np.flatnonzero(rows.labels != UNLABELED), rows.labeled()
@@ -167,7 +183,7 @@ class LocalOptions(ABC):
                 f"Weights are frequencies, so these {len(stored):,} rows count as only "
                 f"{stored.weight:.3g}. If the weights are relative, scale them to average 1.",
             )
-        return stored, notes
+        return stored, notes + partly_held_out(rows)
 
     def tune(
         self,

@@ -21,7 +21,7 @@ from discrim.training.neighbours import NeighbourOptions
 from discrim.training.rows import Rows, Survey
 from discrim.training.tuning import TuningCurve
 
-_LARGEST_TARGET = 1e151
+_LARGEST_TARGET, _SMALLEST_RANGE = 1e151, 1e-152
 
 
 def regression_rows(
@@ -45,6 +45,11 @@ def regression_rows(
         check_values(X, columns, missing_allowed=False)
         rows = rows.reweighted(weights)
     check_measurements(rows)
+    ranges = np.ptp(table, axis=0)
+    for output in np.flatnonzero((ranges > 0) & (ranges < _SMALLEST_RANGE)):
+        raise InputError(
+            f"Output {output} of y holds values too small to square. Multiply it by a constant."
+        )
     return rows
 
 
