@@ -145,12 +145,13 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The share of labelled rows that `predict` gets right."""
         if is_dask(X):
             source = partitioned_rows(X, y, sample_weight, None, self.unlabeled, self.queries)
-            right, judged = source.reduce(partial(_right_and_judged, self.fitted), np.add)
+            counts: Floats = source.reduce(partial(_right_and_judged, self.fitted), np.add)
         else:
             matrix = self.queries(X)
             labels, classes = as_labels(y, len(matrix), self.unlabeled)
             rows = Rows(matrix, labels, classes, as_weights(sample_weight, len(matrix)))
-            right, judged = _right_and_judged(self.fitted, rows)
+            counts = _right_and_judged(self.fitted, rows)
+        right, judged = counts
         if not judged:
             raise InputError("No row has a label to score against. Give y for some rows.")
         return float(right / judged)

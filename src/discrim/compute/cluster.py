@@ -89,10 +89,12 @@ def reduce_parts(work: Callable[[Any], R], parts: Sequence[Any], merge: Callable
     return pickle.loads(level[0].compute())  # type: ignore[no-any-return]
 
 
-def map_on_cluster(client: Any, work: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
-    """Yield `work(task)` in order, with only a few tasks under way for each thread of workers."""
+def map_on_cluster(
+    client: Any, work: Callable[[T], R], tasks: Iterable[T], ahead: int = 2
+) -> Iterator[R]:
+    """Yield `work(task)` in order, with only so many tasks `ahead` for each thread of workers."""
     node = client.compute(shipped(work))
-    most = 2 * max(sum(client.nthreads().values()), 1)
+    most = ahead * max(sum(client.nthreads().values()), 1)
     pending: deque[Any] = deque()
     for task in tasks:
         pending.append(client.submit(_run_pickled, node, pickle.dumps(task), pure=False))

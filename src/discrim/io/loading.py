@@ -196,7 +196,8 @@ def load_rows(
     totals, sketch = Totals(len(reading.columns)), Sketch(reading)
     spool = Spool(math.inf if reading.group or reading.targets else budget.room)
     numbering, omissions = [], []
-    for batch, following in pairwise(chain(filter(len, reader.batches()), [None])):
+    batches = (batch for batch in reader.batches() if len(batch))
+    for batch, following in pairwise(chain(batches, [None])):
         assert batch is not None
         X = reader.measurements(batch)
         repeats.add(batch)

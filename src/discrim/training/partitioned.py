@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -80,7 +81,6 @@ class Scattered(Partitioned):
 
 def _aligned(rows: Rows) -> Rows:
     """An array that came over the network may start at any byte."""
-    arrays = {name: getattr(rows, name) for name in ("X", "labels", "weights")}
-    return replace(
-        rows, **{k: v if v is None else np.require(v, requirements="A") for k, v in arrays.items()}
-    )
+    aligned = partial(np.require, requirements="A")
+    weights = None if rows.weights is None else aligned(rows.weights)
+    return replace(rows, X=aligned(rows.X), labels=aligned(rows.labels), weights=weights)
