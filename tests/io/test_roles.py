@@ -47,6 +47,10 @@ NOT_MEASUREMENTS = {
     "case_no": RNG.choice(10**4, N, replace=False),
     "Unnamed: 0": RNG.choice(10**4, N, replace=False),
     "mouse": np.repeat(np.arange(N // 3), 3),
+    "CASENUM": RNG.choice(10**4, N, replace=False),
+    "patno": RNG.choice(10**4, N, replace=False),
+    "tens": 1000 + 10 * np.arange(N),
+    "tag": np.sort(RNG.choice(5000, N, replace=False)),
     "visit_date": 45_000 + RNG.integers(300, size=N),
     "seen": 20240101 + RNG.integers(28, size=N),
     "when": [datetime.date(2024, 1, 1 + i % 28) for i in range(N)],
@@ -56,7 +60,10 @@ NOT_MEASUREMENTS = {
 }
 MEASUREMENTS = {
     "income": RNG.choice(np.arange(20_000, 90_000), N, replace=False),
-    "price": np.sort(RNG.choice(5000, N, replace=False)),
+    "price": np.sort(RNG.choice(5000, (2, N // 2), replace=False)).ravel(),
+    "month": np.arange(N) % 12 + 1,
+    "sales_to_date": RNG.integers(25_000, 900_000, N),
+    "ID_mm": RNG.integers(20, 30, N),
     "count": RNG.choice(400, N, replace=False),
     "age": np.sort(RNG.integers(20, 60, N)),
     "lipid": RNG.integers(100, 200, N),
@@ -74,7 +81,57 @@ def test_what_is_no_measurement_is_left_out_and_listed(load, kind):
     assert list(loaded.left_out) == list(NOT_MEASUREMENTS)
     assert all(repr(name) in loaded.omissions[0] for name in NOT_MEASUREMENTS)
     assert loaded.left_out["when"] == "dates"
-    assert any("'price' is used as a measurement, but" in note for note in loaded.notes)
+
+
+def test_an_identifier_with_gaps_is_known_though_the_first_rows_are_of_one_class(load, monkeypatch):
+    monkeypatch.setattr(delimited, "HEAD_BYTES", 1000)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2000)
+    rng, n = np.random.default_rng(1), 600
+    tag = np.sort(rng.choice(10**5, n, replace=False))
+    by_class = np.r_[tag[::2], tag[1::2]]
+    loaded = load(pl.DataFrame({"tag": tag, "size": by_class, "y": np.repeat(["a", "b"], n // 2)}))
+    assert loaded.rows.columns == ("size",)
+
+
+def test_a_measurement_that_the_file_is_sorted_by_is_kept(load):
+    price = np.sort(np.random.default_rng(2).choice(5000, N, replace=False))
+    loaded = load(BASE.sort("x").with_columns(price=price))
+    assert loaded.rows.columns == ("x", "price")
+    assert "'price' is used as a measurement, but" in loaded.notes[0]
+
+
+@pytest.mark.parametrize("features", [[], ["x,age"]])
+def test_an_undeclared_code_for_missing_is_pointed_out(load, features):
+    ages = np.random.default_rng(3).integers(20, 90, N)
+    frame = BASE.with_columns(age=np.r_[-999, 99, ages[2:]])
+    (note,) = load(frame, features=features).notes
+    assert "--missing 'age=-999'" in note
+    assert not load(frame, features=features, missing={"age": ["-999"]}).notes
+
+
+def test_a_labelled_code_among_measurements_is_pointed_out(tmp_path):
+    import pyreadstat
+
+    rng = np.random.default_rng(4)
+    frame = BASE.with_columns(
+        hours=np.r_[-8, rng.integers(10, 60, N - 1)] * 1.0, rating=rng.integers(1, 6, N) * 1.0
+    )
+    labels = {"hours": {-8: "refused"}, "rating": {1: "bad", 5: "good"}}
+    pyreadstat.write_dta(frame, tmp_path / "a.dta", variable_value_labels=labels)
+    table = open_table(str(tmp_path / "a.dta"))
+    assert plan_reading(table, Request(label="y"))[0].features == ["x", "hours", "rating"]
+    (note,) = table.notes
+    assert "'hours' holds -8 ('refused')" in note
+
+
+def test_codes_that_share_a_value_label_are_not_quietly_one_class(tmp_path):
+    import pyreadstat
+
+    frame, labels = BASE.with_columns(y=np.arange(N) % 3 + 1.0), {1: "low", 2: "low", 3: "high"}
+    pyreadstat.write_sav(frame, tmp_path / "a.sav", variable_value_labels={"y": labels})
+    table = open_table(str(tmp_path / "a.sav"))
+    plan_reading(table, Request(label="y"))
+    assert "'1', '2' share the value label 'low'" in table.notes[0]
 
 
 def test_features_override_and_the_rest_is_listed(load):
@@ -173,6 +230,19 @@ def test_weights_are_frequencies(load):
     loaded = load(labelled(*"abcb").with_columns(w=pl.Series([3, 1, 0, 2])), weight="w")
     assert loaded.rows.classes == ("a", "b")
     assert loaded.rows.counts.tolist() == [3, 3]
+    assert not loaded.notes
+
+
+def test_sampling_weights_are_pointed_out(load):
+    loaded = load(labelled(*"abab").with_columns(w=pl.Series([310.5, 120, 98.2, 200])), weight="w")
+    assert "taken as frequencies" in loaded.notes[0]
+
+
+def test_amounts_with_a_unit_are_not_taken_for_subjects(load):
+    amounts = {"share": [f"{i % 30}%" for i in range(N)], "paid": [f"${i}.50" for i in range(N)]}
+    loaded = load(BASE.hstack(pl.DataFrame(amounts)))
+    assert all("unit removed" in loaded.left_out[name] for name in amounts)
+    assert not loaded.notes
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from discrim.arrays import Floats
 from discrim.errors import InputError
 
 # In a column of text these mean "missing". "None", "-" and "Na" do not: they name real classes.
@@ -98,6 +99,10 @@ class Numbers:
 
     values: pl.Series
     bad: pl.Series
+
+    @property
+    def present(self) -> Floats:
+        return self.values.drop_nulls().drop_nans().to_numpy()
 
 
 def read_numbers(

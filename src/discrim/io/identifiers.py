@@ -1,7 +1,8 @@
 """Telling a row number or an identifier from a measurement that happens to be whole.
 
 In a file that is sorted by class, an identifier predicts the class perfectly and the error rate
-flatters. But dropping a real measurement is a fault too, so being distinct or sorted is not enough.
+flatters. But dropping a real measurement is a fault too, so being distinct or sorted is not enough:
+both, in a file that is also sorted by class, is.
 """
 
 import re
@@ -23,7 +24,13 @@ _COUNTERS = {
 }
 _NUMBER_WORDS = {"no", "nr", "num", "number", "code", "#"}
 _ID_WORDS = {"id", "identifier", "uid", "uuid", "guid", "pid", "mrn", "seqn", "usubjid"}
-_ID_WORDS |= {f"{thing}id" for thing in _ENTITIES | _COUNTERS}
+# Names of at most eight letters, as SAS and SPSS once required, run words together: CASENUM, PATNO.
+_STEMS = {"id", "pat", "pt", "sub", "resp", "rec", "cust", "emp", "stud", "study", "fam", "hh"}
+_ID_WORDS |= {
+    thing + ending for thing in _ENTITIES | _COUNTERS | _STEMS for ending in _NUMBER_WORDS | {"id"}
+}
+# With one of these, "ID" is an inner diameter or the like.
+_MEASURES = {"mm", "cm", "um", "inch", "inches", "mg", "kg", "ml", "score", "count", "pct"}
 _EXPORTED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.1|_N_")
 _DATE_WORDS = {"date", "datetime", "timestamp", "datum"}
 
@@ -36,6 +43,8 @@ def _words(name: str) -> list[str]:
 def names_identifier(name: str) -> bool:
     """Whether the name alone says so: "id", "PatientID", "subject", "case_no"."""
     words = _words(name)
+    if _MEASURES & {*words[-1:]}:
+        return False
     if _EXPORTED_INDEX.fullmatch(name) or _ID_WORDS & {*words[:1], *words[-1:]}:
         return True
     things = [word for word in words if word not in _NUMBER_WORDS]
@@ -46,7 +55,7 @@ def names_identifier(name: str) -> bool:
 
 def names_date(name: str) -> bool:
     words = _words(name)
-    return bool(_DATE_WORDS & {*words[:1], *words[-1:]})
+    return bool(_DATE_WORDS & {*words[:1], *words[-1:]}) and words[-2:] != ["to", "date"]
 
 
 def all_whole(values: Floats) -> bool:
@@ -61,6 +70,12 @@ def _calendar_days(values: Floats) -> bool:
     return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
 
 
+def follows_the_file(values: Floats) -> bool:
+    """Whether these are whole numbers that rise, or fall, at every row."""
+    steps = np.diff(values)
+    return all_whole(values) and bool((steps > 0).all() or (steps < 0).all())
+
+
 def identifier_evidence(name: str, values: Floats) -> str | None:
     """Why a column of numbers, in file order and with none missing, is not a measurement."""
     if not all_whole(values):
@@ -71,6 +86,9 @@ def identifier_evidence(name: str, values: Floats) -> str | None:
         return "dates"
     n, steps = len(values), np.diff(values)
     if n >= 6 and max((steps == 1).mean(), (steps == -1).mean()) >= 0.9:
+        # A short cycle that comes round many times is a month, a dose or the like.
+        return None if np.ptp(values) < min(12, n / 4) else ROW_NUMBER
+    if n >= 20 and steps[0] and (steps == steps[0]).all():
         return ROW_NUMBER
     counter = bool(_words(name)) and set(_words(name)) <= _COUNTERS | _NUMBER_WORDS
     if not counter and np.ptp(values) > 1.25 * n and not (steps > 0).all():

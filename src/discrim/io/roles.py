@@ -10,7 +10,13 @@ import polars as pl
 from discrim.arrays import Floats
 from discrim.errors import InputError, listed
 from discrim.io.cells import TEXT_MARKS, Numbers, tidy
-from discrim.io.identifiers import ROW_NUMBER, identifier_evidence, names_identifier
+from discrim.io.doubts import note_codes, note_fractional_weights, note_shared_labels
+from discrim.io.identifiers import (
+    ROW_NUMBER,
+    follows_the_file,
+    identifier_evidence,
+    names_identifier,
+)
 from discrim.io.names import natural_order, refuse_lookalikes
 from discrim.io.reading import EVERY_COLUMN, Reader, Reading, column_numbers
 from discrim.io.table import Batch, Table
@@ -19,6 +25,7 @@ MAX_LEVELS = 1000
 # These are numbers still, and must not pass for text: the other decimal mark, (5), 5- and <5.
 _MISSPELT = r"^([-+]?\d*[.,]\d+|\([\d.,]+\)|[\d.,]+-)$"
 _CENSORED = r"^[<>]=? ?[\d.,]+$"
+_WITH_UNIT = r"^(-?\p{Sc} ?-?[\d.,]+|-?[\d.,]+ ?[%\p{Sc}])$"
 _DATE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]?[A-Za-z]{3}[- ]?\d{2,4}|\d{1,2}:\d\d)"
 
 
@@ -71,6 +78,9 @@ def plan_reading(table: Table, request: Request) -> tuple[Reading, dict[str, str
         left_out = judge_columns(table, reading, [c for c in table.columns if c not in taken])
         taken = (taken - set(categorical)) | set(left_out)
         features = [column for column in table.columns if column not in taken]
+    note_fractional_weights(table, reading)
+    for column in [*named["--label"], *categorical]:
+        note_shared_labels(table, column)
     reading = replace(reading, features=features)
     reading = replace(reading, levels=_levels(table, reading, categorical, request.similar_labels))
     if not reading.columns:
@@ -131,7 +141,7 @@ def judge_columns(table: Table, reading: Reading, columns: Sequence[str]) -> dic
         if reason := _not_numbers(table, batch, column, numbers):
             reasons[column] = reason
         else:
-            numeric[column] = numbers.values.drop_nulls().drop_nans().to_numpy()
+            numeric[column] = numbers.present
     for column, values in numeric.items():
         if column in table.unnamed:
             reasons[column] = "a column with no name"
@@ -139,11 +149,41 @@ def judge_columns(table: Table, reading: Reading, columns: Sequence[str]) -> dic
             reasons[column] = "codes with value labels"
         elif reason := identifier_evidence(column, values):
             reasons[column] = reason
+    rest = [column for column in numeric if column not in reasons]
+    rising = [c for c in rest if len(numeric[c]) >= 20 and follows_the_file(numeric[c])]
+    if rising and len(rest) > 1:
+        reason = "an identifier: it follows the order of the rows, which are sorted by class"
+        rising = _rising_with_the_classes(table, reading, rising)
+        reasons |= dict.fromkeys(rising if len(rising) < len(rest) else (), reason)
+    for column in (column for column in rest if column not in reasons):
+        note_codes(table, column, numeric[column])
     numbered = [column for column, reason in reasons.items() if reason == ROW_NUMBER]
     if len(reasons) == len(columns) and len(numbered) == 1 and len(table.head) <= 30:
         # In a textbook's small example, x = 1, 2, 3... is the measurement.
         del reasons[numbered[0]]
     return {column: reasons[column] for column in columns if column in reasons}
+
+
+def _rising_with_the_classes(table: Table, reading: Reading, columns: list[str]) -> list[str]:
+    """Those of these columns that follow the whole file's order, if it is sorted by class."""
+    if reading.label is None:
+        return []
+    runs: list[str] = []
+    ends, n_rows = dict.fromkeys(columns, np.empty(0)), 0
+    for batch in table.batches():
+        labels = tidy(table.text(batch, reading.label))
+        labels = labels.filter(~labels.is_in(list(TEXT_MARKS)))
+        found = labels.rle().struct.field("value").to_list()
+        runs += found[runs[-1:] == found[:1] :]
+        n_rows += len(labels)
+        for column in list(ends):
+            values = column_numbers(table, batch, column, reading.marks(column)).present
+            values = np.concatenate([ends.pop(column), values])
+            if follows_the_file(values):
+                ends[column] = values[-2:]
+        if not ends or len(set(runs)) < len(runs):
+            return []
+    return list(ends) if 1 < len(runs) <= n_rows / 3 else []
 
 
 def _plain_numbers(table: Table, reading: Reading, columns: Sequence[str]) -> dict[str, Floats]:
@@ -200,6 +240,8 @@ def _not_numbers(table: Table, batch: Batch, column: str, numbers: Numbers) -> s
         return None
     if 2 * words.str.contains(_DATE).sum() > n_bad:
         return "dates"
+    if 2 * words.str.contains(_WITH_UNIT).sum() > n_bad:
+        return f"amounts such as {words[0][:30]!r}, which need their sign or unit removed"
     return f"text, such as {words[0][:30]!r}"
 
 
@@ -210,9 +252,12 @@ def _all_labelled(table: Table, batch: Batch, column: str) -> bool:
 
 def _require_numbers(table: Table, reading: Reading, columns: Sequence[str]) -> None:
     plain = _plain_numbers(table, reading, columns)
+    for column, values in plain.items():
+        note_codes(table, column, values)
     for column, batch, numbers in _first_values(
         table, reading, [c for c in columns if c not in plain]
     ):
+        note_codes(table, column, numbers.present)
         reason = _not_numbers(table, batch, column, numbers)
         if reason and not numbers.values.count():
             raise InputError(
