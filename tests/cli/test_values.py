@@ -108,5 +108,8 @@ def test_mistakes_in_a_matrix(text, words):
 
 
 def test_marks_for_missing():
-    marks = parse_missing(["a,b=0,c=-1", "a=-9,9", "ND"], lambda names: names.split(","))
-    assert marks == {"a": ["0", "-9,9"], "b": ["0"], "c": ["-1"], "": ["ND"]}
+    marks = parse_missing(["a,b=0,c=-1", "a=-8,-9", "ND"], lambda names: names.split(","))
+    assert marks == {"a": ["0", "-8", "-9"], "b": ["0"], "c": ["-1"], "": ["ND"]}
+    assert parse_missing(["97,98,99"], str.split) == {"": ["97", "98", "99"]}
+    with pytest.raises(InputError, match="one number or two"):
+        parse_missing(["a=98,99"], str.split)

@@ -154,9 +154,21 @@ def parse_missing(texts: Sequence[str], split: Callable[[str], list[str]]) -> di
 
     marks: dict[str, list[str]] = {}
     for text in texts:
-        # "a,b=0,c=-1" is two declarations, but the comma in "a=-9,9" is a decimal mark.
+        # "a,b=0,c=-1" is two declarations, and "a=-8,-9" is two marks.
         declarations = re.findall(r"([^=]+)=([^=]*?)(?:,(?=[^=]+=)|\Z)", text)
         for columns, mark in declarations or [(EVERY_COLUMN, text)]:
             for column in split(columns) if columns else [EVERY_COLUMN]:
-                marks.setdefault(column, []).append(mark.strip())
+                marks.setdefault(column, []).extend(_marks(mark.strip()))
     return marks
+
+
+def _marks(text: str) -> list[str]:
+    if re.fullmatch(r"[-+]?\d+,\d+", text):
+        first, second = text.split(",")
+        raise InputError(
+            f"--missing has {text!r}, which may be one number or two. For one, write "
+            f"{first}.{second}; for two, give the option twice, once with each."
+        )
+    parts = [part.strip() for part in text.split(",")]
+    # Words may hold a comma of their own.
+    return parts if len(parts) == 1 or None not in map(_as_float, parts) else [text, *parts]
