@@ -49,6 +49,16 @@ def test_a_pipe_in_an_ascii_locale():
 
 
 @posix
+@pytest.mark.parametrize(("closed", "status"), [(0, 2), (1, 0), (2, 0)])
+def test_a_stream_that_was_closed_from_the_start(closed, status):
+    shell = ["sh", "-c", f'exec "$@" <iris.csv {closed}>&-', "sh", *COMMAND]
+    ended = run("fit - --label species --model m", shell)
+    assert ended.returncode == status
+    assert "Traceback" not in ended.stderr
+    assert "Saved" not in ended.stdout
+
+
+@posix
 def test_a_closed_pipe_ends_quietly():
     reading, writing = os.pipe()
     os.close(reading)

@@ -80,6 +80,10 @@ def _explain(error: OSError) -> str:
 
 
 def main() -> NoReturn:
+    # A closed stream is None, and `print` would then put the notes among the results.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
