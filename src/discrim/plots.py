@@ -79,7 +79,8 @@ def confusion(errors: ErrorRate, *, ax: Axes | None = None) -> Axes:
 def roc(errors: ErrorRate, *, positive: Label | None = None, ax: Axes | None = None) -> Axes:
     """ROC curves from the probabilities in a result of `error_rate`, with the operating point.
 
-    `positive` is the class to set against the rest: by default the second of two, or else each.
+    `positive` is the class to set against the rest: by default, of two, the costlier to miss or
+    else the second; of more, each.
     """
     return error_plots.draw_roc(_errors(errors), axis(ax), positive)
 
@@ -89,8 +90,8 @@ def calibration(
 ) -> Axes:
     """How often the probabilities in a result of `error_rate` came true.
 
-    `positive` is the class whose probability is checked: by default the second of two, or else
-    each row's likeliest.
+    `positive` is the class whose probability is checked: by default as for `roc`, or with more
+    than two classes each row's likeliest.
     """
     return error_plots.draw_calibration(_errors(errors), axis(ax), positive)
 

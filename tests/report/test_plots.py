@@ -138,6 +138,14 @@ def test_one_column_shows_the_posteriors(ax):
     assert k == 2
 
 
+@pytest.mark.parametrize(("costs", "positive"), [(None, "well"), ({("ill", "well"): 9}, "ill")])
+def test_the_class_that_is_costlier_to_miss_is_the_positive_one(ax, costs, positive):
+    X, codes = blobs(100, 2, 2)
+    errors = error_rate(LDA(costs=costs), X, np.array(["ill", "well"])[codes])
+    (entry,) = plots.roc(errors, ax=ax).get_legend().get_texts()
+    assert positive in entry.get_text()
+
+
 def test_roc_area_and_operating_point():
     X, y = blobs(6000, 1, 3, apart=0.7)
     weights, priors = 1.0 + np.arange(len(y)) % 4, np.array([0.7, 0.2, 0.1])

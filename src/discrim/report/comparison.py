@@ -35,7 +35,7 @@ def _ranking_table(comparison: Comparison) -> Table:
         behind = ["", ""] if standing.name == comparison.winner else [gap, f"{low} to {high}"]
         rows.append([standing.name, *cells, *behind, str(standing.wins)])
     header = ["Rule", *(["Rate", "Cost"] if by_cost else ["Errors", "Rate"]), "95% interval"]
-    return Table([*header, "Behind by", "95% interval", "Folds won"], rows)
+    return Table([*header, "Behind by", "95% interval", "Times picked"], rows)
 
 
 def _decimals(shares: tuple[float, ...]) -> int:

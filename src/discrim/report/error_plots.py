@@ -61,10 +61,10 @@ def draw_confusion(errors: ErrorRate, ax: Axes) -> Axes:
 
 
 def _positive(errors: ErrorRate, positive: Label | None) -> int | None:
-    """The class asked for; or of two, the second; or None for all."""
+    """The class asked for; or of two, the costlier to miss, else the second; or None for all."""
     if positive is not None:
         return class_index(positive, errors.classes, "positive")
-    return 1 if len(errors.classes) == 2 else None
+    return int(errors.costs[1, 0] >= errors.costs[0, 1]) if len(errors.classes) == 2 else None
 
 
 def _unit_square(ax: Axes, across: str, up: str) -> None:
