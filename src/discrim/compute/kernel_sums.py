@@ -86,11 +86,13 @@ class _Job(NamedTuple):
 def build_forest(
     points: Floats, scale: Floats, manhattan: bool, labels: Ints, values: Floats, tags: Ints
 ) -> Forest:
+    """Where `tags` is empty, a row's tag is its number."""
     present = np.bincount(labels) > 0
-    parts = partition(points, scale, LEAF_ROWS, (np.cumsum(present) - 1)[labels])
+    parts = partition(points, scale, LEAF_ROWS, (np.cumsum(present, dtype=np.int32) - 1)[labels])
     order, weights = parts.order, values[:, 0]
     log_span = float(np.log(weights.sum()) - np.log(weights.min()) - np.log(NEGLIGIBLE))
-    ordered = points.take(order, axis=0), values[order], tags[order].astype(float)
+    ordered_tags = (tags[order] if len(tags) else order).astype(float)
+    ordered = points.take(order, axis=0), values[order], ordered_tags
     return Forest(parts, *ordered, scale, np.flatnonzero(present), log_span, manhattan)
 
 

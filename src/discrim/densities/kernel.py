@@ -28,11 +28,10 @@ class KernelSmoother(Smoother):
     def _forest(self) -> Forest:
         sites = self.rows.sites
         search, weights = sites.search, sites.weights
-        weights = weights if len(weights) else np.ones(len(sites.labels))
-        tags = sites.groups if len(sites.groups) else np.arange(len(weights))
+        weights = weights if len(weights) else np.broadcast_to(1.0, len(sites.labels))
         values = _values(weights, sites.targets)
         return build_forest(
-            search.points, search.scale, search.manhattan, sites.labels, values, tags
+            search.points, search.scale, search.manhattan, sites.labels, values, sites.groups
         )
 
     def _sum(
