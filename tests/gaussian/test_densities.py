@@ -67,9 +67,10 @@ def test_every_size_of_block(rule, shape):
 def test_leave_one_out_equals_refitting(model, unit):
     X, y = blobs(40, 3)
     weights = np.random.default_rng(0).integers(1, 4, len(y)) * unit
+    removed = np.where(weights % 1, weights, 1)
     held = clone(model).set_params(priors=np.bincount(y, weights) / weights.sum())
     refitted = [
-        held.fit(X, y, np.maximum(weights - (np.arange(len(y)) == i), 0)).predict_proba(X[[i]])[0]
+        held.fit(X, y, weights - removed * (np.arange(len(y)) == i)).predict_proba(X[[i]])[0]
         for i in range(len(y))
     ]
     assert_allclose(error_rate(model, X, y, sample_weight=weights).posteriors, refitted, atol=1e-10)

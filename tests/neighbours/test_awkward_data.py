@@ -54,15 +54,14 @@ def test_a_zero_vector_is_named(kind):
         model.fit(X, y).predict(zeroed)
 
 
-def test_weights_that_are_not_counts_get_a_caution_whose_remedy_works():
+def test_weights_that_are_not_counts_do_not_flatter():
     rng = np.random.default_rng(0)
-    X, y, weights = rng.standard_normal((200, 3)), rng.standard_normal(200), rng.uniform(1, 2, 200)
-    model = KNNRegressor(weights="distance")
-    assert "group of its own" in model.fit(X, y, weights).notes_[0]
-    assert "group of its own" in error_rate(model, X, y, sample_weight=weights).notes[-2]
-    assert not model.fit(X, y, weights.round()).notes_
-    result = error_rate(model, X, y, method="kfold", sample_weight=weights, groups=range(200))
-    assert result.r2 < 0.05
+    X, y, weights = rng.standard_normal((200, 3)), rng.standard_normal(200), rng.uniform(1, 3, 200)
+    for method in ("loo", "kfold"):
+        options = {"method": method, "sample_weight": weights}
+        assert error_rate(KNNRegressor(k=5, weights="distance"), X, y, **options).r2 < 0.05
+        assert error_rate(KDA(bandwidth=0.05), X, y > 0, **options).rate > 0.4
+        assert error_rate(KNN(k=1), X, y > 0, **options).rate > 0.4
 
 
 @pytest.mark.parametrize(("k", "copies"), [(1, 1), (9, 1), (3, 3)])

@@ -21,6 +21,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             f"{type(model).__name__}."
         )
     fitted = model.fitted
+    if getattr(fitted.recipe, "method", None) == "fixed":
+        raise InputError("save cannot store a population's Bayes rule. Call bayes_rule again.")
     read_for, reading = getattr(model, "_reading", (None, {}))
     reading = reading if read_for is _trained_part(fitted) else {}
     if note := write_model(path, SavedModel(fitted, getattr(model, "unlabeled", None), reading)):

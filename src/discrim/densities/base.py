@@ -3,8 +3,18 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+import numpy as np
+
 from discrim.arrays import Floats
 from discrim.compute.threads import chunk_rows
+
+
+def one_copy(weights: Floats) -> Floats:
+    """The weight that is held out of each row: 1 of a whole number, and all of any other.
+
+    A weight of 2.5 counts no copies. Were part of it left in, the row would help to judge itself.
+    """
+    return np.where(weights == np.floor(weights), 1.0, weights)
 
 
 class Density(ABC):

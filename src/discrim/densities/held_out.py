@@ -5,6 +5,7 @@ import numpy as np
 from discrim.arrays import Bools, Floats, Ints
 from discrim.compute.mahalanobis import downdate_plain, downdate_shaped, squared_distances
 from discrim.compute.threads import chunks, map_tasks
+from discrim.densities.base import one_copy
 from discrim.densities.gaussian import Gaussians
 from discrim.densities.moments import Moments, diagonals, lightness
 
@@ -16,8 +17,8 @@ def held_out_scores(density: Gaussians, X: Floats, labels: Ints, weights: Floats
         return None
     n, q, _, depth = layout
     out, moments = np.empty((len(X), n)), basis.moments
-    freed = removed = np.minimum(weights, 1.0)
-    if basis.unbiased and (moments.light is not None or (weights % 1).any()):
+    freed = removed = one_copy(weights)
+    if basis.unbiased and (moments.light is not None or (removed != 1).any()):
         freed = _freed(moments, labels, weights, removed)
     estimated = np.isfinite(basis.divisors).all()
     if estimated and depth == q and not (basis.shrinkage.any() or basis.pooling):

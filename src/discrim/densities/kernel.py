@@ -10,6 +10,7 @@ import numpy as np
 from discrim.arrays import Floats, Ints
 from discrim.compute.kernel_sums import Forest, build_forest, sum_kernels
 from discrim.compute.votes import GAUSSIAN, KERNELS
+from discrim.densities.base import one_copy
 from discrim.densities.stored import LocalDensity, Smoother, check_setting
 
 
@@ -60,7 +61,7 @@ class KernelSmoother(Smoother):
         weighted = rows.frequencies * values
         left = np.tile(np.bincount(labels, weighted, n_classes), (len(index), 1)).astype(float)
         if rows.groups is None:
-            removed = np.minimum(rows.frequencies[index], 1.0) * values[index]
+            removed = one_copy(rows.frequencies[index]) * values[index]
             left[np.arange(len(index)), labels[index]] -= removed
             return left
         asked, place = np.unique(rows.groups[index], return_inverse=True)

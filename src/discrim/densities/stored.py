@@ -14,7 +14,7 @@ from discrim.compute.columns import project_rows
 from discrim.compute.search import Search
 from discrim.compute.shortlist import NO_TAGS, Shortlists
 from discrim.compute.votes import UNIFORM, Ballot, count_votes
-from discrim.densities.base import Density
+from discrim.densities.base import Density, one_copy
 from discrim.densities.metric import Metric, is_table
 
 # A row's strangeness is its distance from this many training rows.
@@ -144,7 +144,7 @@ class StoredRows(_PicklesFields):
         """What is left at these rows' sites once one copy of the row, or its group, has gone."""
         sites = self.sites
         own = index.astype(np.int64) if sites.of_row is None else sites.of_row[index]
-        removed = np.minimum(self.frequencies[index], 1.0)
+        removed = one_copy(self.frequencies[index])
         left = np.zeros(len(index))
         if len(sites.weights) and self.groups is None:
             left = np.maximum(sites.weights[own] - removed, 0)

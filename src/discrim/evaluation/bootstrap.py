@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from discrim.arrays import Floats, Ints
+from discrim.densities.base import one_copy
 from discrim.errors import InputError
 from discrim.evaluation.estimate import Evidence, cost_is_headline
 from discrim.evaluation.refitting import Refitter
@@ -57,7 +58,7 @@ def _samples(rows: Rows, n_samples: int, seed: int, nested: bool) -> Iterator[Fo
     drawn = units >= 0
     if rows.groups is None:
         copies = np.bincount(units[drawn], rows.frequencies[drawn]).astype(float)
-        sizes = np.maximum(np.floor(copies), 1)
+        sizes = np.maximum(copies / one_copy(copies), 1)
     else:
         sizes = np.ones(units.max() + 1)
     if nested and rows.groups is None:

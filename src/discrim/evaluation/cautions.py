@@ -15,7 +15,7 @@ def duplicated_rows(rows: Source) -> tuple[float, tuple[str, ...]]:
     """How many labelled rows repeat another, label and all, and a note if any do."""
     exact = rows.shape[0] <= _COUNTED_ROWS
     sample = sample_rows(rows, _COUNTED_ROWS if exact else _SAMPLED_ROWS, 0)
-    copies = np.maximum(np.floor(sample.frequencies[sample.labels != UNLABELED]), 1)
+    copies = (sample.frequencies / sample.one_copy)[sample.labels != UNLABELED]
     repeats = float(copies.sum() - len(copies))
     if not repeats:
         return 0, ()

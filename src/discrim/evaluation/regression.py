@@ -23,7 +23,7 @@ from discrim.evaluation.regression_intervals import figure_intervals, sharing_ef
 from discrim.evaluation.work import REFIT_BUDGET, fit_work
 from discrim.result import Result
 from discrim.training.folds import Fold, held_out_weights, split_off
-from discrim.training.local import held_out_answers, partly_held_out
+from discrim.training.local import held_out_answers
 from discrim.training.regression import RegressionRecipe, Regressor
 from discrim.training.rows import Rows
 
@@ -119,7 +119,6 @@ def estimate_regression_error(
     # Rows that share X are told apart by their targets, never by their position.
     whole = replace(rows, X=np.hstack([rows.X, rows.targets]))
     notes = duplicated_rows(whole)[1] if rows.groups is None else ()
-    notes += partly_held_out(rows)
     nested, refit = bool(fitted.chosen), recipe.for_folds(fitted)
     title = "leave-one-out" if rows.groups is None else "leave-one-group-out"
     affordable = REFIT_BUDGET / fit_work(recipe, rows, copies, tuned=nested)  # type: ignore[arg-type]

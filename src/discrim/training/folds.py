@@ -29,8 +29,8 @@ def split_off(rows: Rows, held_out: Floats) -> Fold:
 def make_folds(rows: Rows, n_folds: int, seed: int) -> Iterator[Fold]:
     """Up to `n_folds` folds; fewer where there are fewer labelled rows or groups.
 
-    Unlabelled rows always train, unless their group is held out. The copies of a row with a weight
-    of 2 or more go to different folds, as separate rows would.
+    Unlabelled rows always train, unless their group is held out. The copies of a row whose weight
+    is a whole number go to different folds, as separate rows would.
     """
     for held_out in held_out_weights(rows, n_folds, seed):
         yield split_off(rows, held_out)
@@ -49,7 +49,7 @@ def held_out_weights(rows: Rows, n_folds: int, seed: int) -> Iterator[Floats]:
 
     order = labeled[_dealing_order(keys[labeled], rows.labels[labeled])]
     copies, dealt = np.zeros(len(rows), np.int64), np.zeros(len(rows), np.int64)
-    copies[order] = np.maximum(np.floor(rows.frequencies[order]), 1)
+    copies[order] = (rows.frequencies / rows.one_copy)[order]
     dealt[order] = np.cumsum(copies[order])
     for fold in range(min(n_folds, copies.sum())):
         here = (dealt - 1 - fold) // n_folds - (dealt - copies - 1 - fold) // n_folds

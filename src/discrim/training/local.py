@@ -13,6 +13,7 @@ import numpy as np
 
 from discrim.arrays import Floats, Ints
 from discrim.compute.threads import chunks, map_tasks
+from discrim.densities.base import one_copy
 from discrim.densities.covariance import ledoit_wolf, usable_columns
 from discrim.densities.metric import METRICS, Metric, check_directions
 from discrim.densities.moments import correlation
@@ -94,18 +95,6 @@ def _set_aside(rows: Rows, columns: Ints, reason: str) -> tuple[str, ...]:
     return (f"Set aside for {reason}: column{'s' * (len(columns) > 1)} {names}.",)
 
 
-def partly_held_out(rows: Rows) -> tuple[str, ...]:
-    """A caution for weights that look like survey or class weights, which are not copies."""
-    weights = rows.weights
-    if weights is None or rows.groups is not None or not (weights[weights > 1] % 1).any():
-        return ()
-    return (
-        "Weights are frequencies, so a held-out row that weighs over 1 leaves the rest of itself "
-        "as its own nearest neighbour. That flatters errors and misleads 'auto'. If the weights "
-        "are not counts, give each row a group of its own.",
-    )
-
-
 def sample_of(rows: StoredRows, most: int, seed: int, *, by_label: bool = False) -> Ints:
     """About `most` distinct points, with all their copies; `by_label` gives each class a share."""
     if len(rows) <= most:
@@ -121,8 +110,8 @@ def sample_of(rows: StoredRows, most: int, seed: int, *, by_label: bool = False)
 
 
 def _one_of_each(index: Ints, shares: Floats, sites: Ints, weights: Floats) -> tuple[Ints, Floats]:
-    """Whole copies of a row are judged alike, so one stands for all. A lighter row stands alone."""
-    kinds = np.where(weights[index] >= 1, sites[index], -1 - index)
+    """Whole copies of a row are judged alike, so one stands for all. Any other stands alone."""
+    kinds = np.where(one_copy(weights[index]) == 1, sites[index], -1 - index)
     _, first, kind = np.unique(kinds, return_index=True, return_inverse=True)
     return index[first], np.bincount(kind, shares).astype(float)
 
@@ -183,7 +172,7 @@ class LocalOptions(ABC):
                 f"Weights are frequencies, so these {len(stored):,} rows count as only "
                 f"{stored.weight:.3g}. If the weights are relative, scale them to average 1.",
             )
-        return stored, notes + partly_held_out(rows)
+        return stored, notes
 
     def tune(
         self,

@@ -14,6 +14,7 @@ from discrim.arrays import Bools, Floats, Ints, Label
 from discrim.compute.columns import summarise_columns
 from discrim.compute.jit import as_float64
 from discrim.compute.threads import chunk_rows, chunks, reduce_tasks
+from discrim.densities.base import one_copy
 
 T = TypeVar("T")
 
@@ -127,7 +128,7 @@ class Rows(Source):
     @property
     def one_copy(self) -> Floats:
         """The weight that leave-one-out takes from each row."""
-        return np.minimum(self.frequencies, 1.0)
+        return self.frequencies.copy() if self.weights is None else one_copy(self.weights)
 
     def take(self, index: slice | Ints | Bools) -> Rows:
         weights, groups, targets = self.weights, self.groups, self.targets
