@@ -54,6 +54,9 @@ def cluster(scheduler: str | None) -> Iterator[Any]:
         _check_workers(client)
         try:
             yield client
+        except (KeyboardInterrupt, SystemExit):
+            logging.getLogger("asyncio").disabled = True  # It would trace each abandoned wait.
+            raise
         except (KilledWorker, CommClosedError, distributed.CancelledError):
             raise InputError(
                 "The Dask cluster lost its scheduler, or its workers keep dying. See their logs, "
