@@ -51,6 +51,8 @@ NOT_MEASUREMENTS = {
     "patno": RNG.choice(10**4, N, replace=False),
     "tens": 1000 + 10 * np.arange(N),
     "tag": np.sort(RNG.choice(5000, N, replace=False)),
+    "Sample": (1 + np.arange(N) // 60 + np.arange(N) % 60 / 100).round(2),
+    "lead": ["ND" if i % 3 else f"{i / 7:.2f}" for i in range(N)],
     "visit_date": 45_000 + RNG.integers(300, size=N),
     "seen": 20240101 + RNG.integers(28, size=N),
     "when": [datetime.date(2024, 1, 1 + i % 28) for i in range(N)],
@@ -81,6 +83,7 @@ def test_what_is_no_measurement_is_left_out_and_listed(load, kind):
     assert list(loaded.left_out) == list(NOT_MEASUREMENTS)
     assert all(repr(name) in loaded.omissions[0] for name in NOT_MEASUREMENTS)
     assert loaded.left_out["when"] == "dates"
+    assert "mostly 'ND'" in loaded.left_out["lead"]
 
 
 def test_an_identifier_with_gaps_is_known_though_the_first_rows_are_of_one_class(load, monkeypatch):
@@ -172,6 +175,11 @@ def test_labels_stay_as_typed(load):
     assert load(labelled("01", "1", "10", "2")).rows.classes == ("01", "1", "2", "10")
     assert load(labelled("None", "Na", "-", "+")).rows.classes == ("+", "-", "Na", "None")
     assert load(labelled(1.0, 2.0, np.nan), "parquet").rows.labels.tolist() == [0, 1, -1]
+
+
+def test_labels_that_may_stand_for_the_rows_below_are_pointed_out(load):
+    assert "fill it down" in load(labelled("a", "", "", "b", "", "")).notes[0]
+    assert not load(labelled("a", "", "a", "b", "", "")).notes
 
 
 def test_na_is_a_class_on_request(load):

@@ -6,6 +6,7 @@ import numpy as np
 
 from discrim.arrays import Floats
 from discrim.errors import listed
+from discrim.io.cells import tidy
 from discrim.io.identifiers import all_whole
 from discrim.io.names import as_number
 from discrim.io.reading import Reading, column_numbers
@@ -59,3 +60,17 @@ def note_shared_labels(table: Table, column: str) -> None:
                 f"In the column {column!r}, the codes {listed(sharing)} share the value label "
                 f"{label!r}, and are taken as one. To keep them apart, give each its own label."
             )
+
+
+def note_headings(table: Table, reading: Reading) -> None:
+    """Merged cells, or a class typed only where it starts, look like rows with no label."""
+    if reading.label is None or not table.laid_out_by_hand:
+        return
+    labels = tidy(table.text(table.head, reading.label))
+    typed = labels.filter(labels != "")
+    if labels[0] and 1 < len(typed) == typed.n_unique() <= len(labels) / 2:
+        table.note(
+            f"The column {reading.label!r} names each class once, and the blank cells are taken as "
+            "rows with no label. If a name stands for the rows below it, as in merged cells, fill "
+            "it down."
+        )

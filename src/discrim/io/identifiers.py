@@ -78,8 +78,12 @@ def follows_the_file(values: Floats) -> bool:
 
 def identifier_evidence(name: str, values: Floats) -> str | None:
     """Why a column of numbers, in file order and with none missing, is not a measurement."""
+    counter = bool(_words(name)) and set(_words(name)) <= _COUNTERS | _NUMBER_WORDS
     if not all_whole(values):
-        return None
+        # Such as 2.01 for the first sample of the second batch.
+        in_order = len(values) >= 20 and (np.diff(values) >= 0).all()
+        named = in_order and (counter or names_identifier(name))
+        return "an identifier, by its name" if named else None
     if names_identifier(name):
         return "an identifier, by its name"
     if (names_date(name) and values.min() > 20_000) or _calendar_days(values):
@@ -90,7 +94,6 @@ def identifier_evidence(name: str, values: Floats) -> str | None:
         return None if np.ptp(values) < min(12, n / 4) else ROW_NUMBER
     if n >= 20 and steps[0] and (steps == steps[0]).all():
         return ROW_NUMBER
-    counter = bool(_words(name)) and set(_words(name)) <= _COUNTERS | _NUMBER_WORDS
     if not counter and np.ptp(values) > 1.25 * n and not (steps > 0).all():
         return None
     distinct, copies = np.unique(values, return_counts=True)

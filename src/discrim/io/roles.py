@@ -10,7 +10,7 @@ import polars as pl
 from discrim.arrays import Floats
 from discrim.errors import InputError, listed
 from discrim.io.cells import TEXT_MARKS, Numbers, tidy
-from discrim.io.doubts import note_codes, note_fractional_weights, note_shared_labels
+from discrim.io.doubts import note_codes, note_fractional_weights, note_headings, note_shared_labels
 from discrim.io.identifiers import (
     ROW_NUMBER,
     follows_the_file,
@@ -79,6 +79,7 @@ def plan_reading(table: Table, request: Request) -> tuple[Reading, dict[str, str
         taken = (taken - set(categorical)) | set(left_out)
         features = [column for column in table.columns if column not in taken]
     note_fractional_weights(table, reading)
+    note_headings(table, reading)
     for column in [*named["--label"], *categorical]:
         note_shared_labels(table, column)
     reading = replace(reading, features=features)
@@ -169,7 +170,8 @@ def _rising_with_the_classes(table: Table, reading: Reading, columns: list[str])
     if reading.label is None:
         return []
     runs: list[str] = []
-    ends, n_rows = dict.fromkeys(columns, np.empty(0)), 0
+    ends: dict[str, Floats] = {column: np.empty(0) for column in columns}
+    n_rows = 0
     for batch in table.batches():
         labels = tidy(table.text(batch, reading.label))
         labels = labels.filter(~labels.is_in(list(TEXT_MARKS)))
@@ -242,6 +244,8 @@ def _not_numbers(table: Table, batch: Batch, column: str, numbers: Numbers) -> s
         return "dates"
     if 2 * words.str.contains(_WITH_UNIT).sum() > n_bad:
         return f"amounts such as {words[0][:30]!r}, which need their sign or unit removed"
+    if n_numbers >= 5 and words.n_unique() == 1:
+        return f"numbers, but mostly {words[0][:30]!r}, which --missing can declare"
     return f"text, such as {words[0][:30]!r}"
 
 
