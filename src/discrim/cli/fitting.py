@@ -179,9 +179,12 @@ def _error_blocks(errors: Mapping[str, ErrorRate], rows: Source) -> list[Block]:
         blocks += error_blocks(errors[name]) if name in errors else []
     if errors:
         blocks += [Heading("Estimates of the error"), rates_table(errors.values())]
-    said = [n for m, e in errors.items() if m not in ("loo", "test", "shrunk") for n in e.notes]
     shown = [note for name in ("loo", "test") if name in errors for note in errors[name].notes]
-    said = [note for note in dict.fromkeys(said) if note not in shown]
+    about: dict[str, list[str]] = {}
+    for estimate in (e for name, e in errors.items() if name not in ("loo", "test", "shrunk")):
+        for note in estimate.notes:
+            about.setdefault(note, []).append(estimate.title)
+    said = [f"{', '.join(titles)}: {note}" for note, titles in about.items() if note not in shown]
     if "shrunk" in errors:
         said.append(
             f"A covariance here rests on fewer than {FEW_ROWS_A_COLUMN} rows a column, where "

@@ -76,6 +76,10 @@ class Vocabulary:
         self._counts[: len(before)] += before
         return codes
 
+    def unused(self) -> list[str]:
+        """The names that were seen, but only in rows that were left out."""
+        return sorted(name for name, code in self._codes.items() if name and not self._counts[code])
+
     def finish(self, column: str, similar: str) -> tuple[Ints, tuple[str, ...]]:
         """Each provisional code's index into the names that rows hold, or UNLABELED; and those."""
         counts = self._counts
@@ -175,6 +179,8 @@ class Sieve:
             )
         if self.n_weightless:
             said.append(f"Rows with a weight of 0 were left out ({self.n_weightless:,}).")
+        if lost := self.labels.unused():
+            said.append(f"No row of {name} is left with the label {listed(lost)}.")
         return said
 
 
@@ -184,6 +190,8 @@ def load_rows(
     left_out: dict[str, str] | None = None,
     similar: str = "refuse",
     budget: Budget = UNLIMITED,
+    *,
+    training: bool = True,
 ) -> Loaded:
     """The rows that have every measurement and a positive weight.
 
@@ -237,8 +245,8 @@ def load_rows(
         reading,
         left_out,
         sieve.n_incomplete,
-        (*_column_omissions(table, reader, left_out), *omissions),
-        (*table.notes, *cautions, *repeats.cautions()),
+        (*(_column_omissions(table, reader, left_out) if training else ()), *omissions),
+        (*table.notes, *(cautions if training else ()), *repeats.cautions()),
     )
 
 
@@ -261,11 +269,15 @@ def load_test_rows(
 ) -> Loaded:
     """Rows to judge a fitted model by. Their weights and groups are used if they have them."""
     group, weight = (n if n and table.has(n) else None for n in (reading.group, reading.weight))
-    loaded = load_rows(table, replace(reading, group=group, weight=weight), None, similar, budget)
+    reading = replace(reading, group=group, weight=weight)
+    loaded = load_rows(table, reading, None, similar, budget, training=False)
     rows, names = loaded.source, [str(name) for name in classes]
     assert isinstance(rows, Rows | Spooled)
     if not reading.label:
         return loaded
+    if similar == "refuse":
+        both = sorted({*names, *map(str, rows.classes)})
+        refuse_lookalikes(both, reading.label, "--similar-labels merge")
     spelling: dict[str, str] = {}
     for alike in lookalikes({*names, *map(str, rows.classes)}) if similar == "merge" else ():
         spelling |= {name: known for name in alike for known in alike if known in names}
