@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -63,6 +62,8 @@ class Scattered(Partitioned):
         self._parts_from = client, readers, on_pass
 
     def reduce(self, work: Callable[[Rows], T], merge: Callable[[T, T], T], size: int = 0) -> T:
+        from distributed import CancelledError
+
         client, readers, on_pass = self._parts_from
         on_pass()
         for _ in range(_MOST_LOSSES):
