@@ -87,6 +87,9 @@ def test_frames_are_matched_by_column_name():
         (lambda: LDA(costs={(0, 1): -2}).fit(X, Y), "calling a 0 a 1"),
         (lambda: LDA(costs=np.ones((2, 2))).fit(X, Y), "3 x 3"),
         (lambda: LDA().fit(X, Y, -np.ones(150)), "sample_weight is -1 in row 0"),
+        (lambda: LDA().fit(X, Y, ["a"] * 150), "sample_weight must be numbers"),
+        (lambda: LDA().fit(X, Y, np.full(150, 1e19)), "weights sum to"),
+        (lambda: LDA().fit(X, Y).score(X, Y.astype(str)), "None of the labels '0'"),
         (lambda: LDA(shrinkage=2).fit(X, Y), "shrinkage must be"),
         (lambda: LDA(covariance="tied").fit(X, Y), "covariance must be"),
         (lambda: LDA(covariance=np.ones((4, 4))).fit(X, Y), "positive definite"),
@@ -98,6 +101,12 @@ def test_frames_are_matched_by_column_name():
 def test_a_mistake_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("names", [["w", "x", "y", 2020], [0, 1, 2, 3], [4, 1, 3, 2]])
+def test_names_that_are_not_text_are_matched_too(names):
+    frame = pd.DataFrame(X, columns=names)
+    assert LDA().fit(frame, Y).score(frame.iloc[:, ::-1], Y) == 0.98
 
 
 def test_a_failed_fit_leaves_the_earlier_model():

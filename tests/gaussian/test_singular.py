@@ -41,6 +41,7 @@ def test_a_useless_column_is_set_aside_with_no_labels():
 def test_a_direction_with_no_spread_that_separates_is_used(rule):
     assert rule().fit([[2], [2], [5], [5]], [0, 0, 1, 1]).predict([[2], [5]]).tolist() == [0, 1]
     noise, y = np.random.default_rng(0).standard_normal(40), np.arange(40) % 2
+    assert "Column 1 has no spread" in rule().fit(np.c_[noise, y], y).notes_[0]
     for X in (np.c_[y, noise], np.c_[noise, noise + 0.1 * y]):
         assert error_rate(rule(), X, y, method="kfold", folds=4).errors == 0
 

@@ -16,7 +16,7 @@ from discrim.api.lazy import lazily
 from discrim.api.partitions import partitioned_rows
 from discrim.arrays import Floats
 from discrim.compute.cluster import is_dask
-from discrim.errors import DiscrimWarning, InputError
+from discrim.errors import DiscrimWarning, InputError, listed
 from discrim.training.checks import check_training
 from discrim.training.classifier import Classifier
 from discrim.training.labels import label_array
@@ -169,6 +169,11 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _right_and_judged(classifier: Classifier, rows: Rows) -> Floats:
+    if rows.classes and isinstance(rows.classes[0], str) != isinstance(classifier.classes[0], str):
+        raise InputError(
+            f"None of the labels {listed(rows.classes)} can be one of the model's classes, "
+            f"{listed(classifier.classes)}. Give labels of the same type as at fit."
+        )
     position = {name: k for k, name in enumerate(classifier.classes)}
     codes = np.array([*(position.get(name, UNLABELED) for name in rows.classes), UNLABELED])
     right = codes.take(rows.labels) == classifier.choose(rows.X)

@@ -18,8 +18,10 @@ from discrim.api.foreign import (
     stand_in,
 )
 from discrim.api.inputs import as_groups, as_labels, as_matrix, as_weights, training_rows
+from discrim.api.partitions import partitioned_rows
 from discrim.api.presets import estimator_type
 from discrim.arrays import Ints
+from discrim.compute.cluster import is_dask
 from discrim.errors import InputError, listed
 from discrim.evaluation.compare import Comparison, compare_rules, default_rules
 from discrim.evaluation.error_rate import (
@@ -36,7 +38,7 @@ from discrim.training.checks import check_training
 from discrim.training.classifier import Classifier
 from discrim.training.labels import check_classes, encode
 from discrim.training.recipe import Recipe
-from discrim.training.rows import Rows
+from discrim.training.rows import Rows, Source
 
 
 def error_rate(
@@ -90,6 +92,12 @@ def error_rate(
             model.recipe(), rows, method, fitted=regressor, folds=folds, seed=random_state
         )
         return replace(errors, index=_places(errors.index, sample_weight))
+
+    if is_dask(X):
+        source, found = _on_dask(model, (X, y, sample_weight, groups), method, as_it_stands)
+        return estimate_error(
+            found.recipe, source, method, fitted=found, folds=folds, seed=random_state
+        )
 
     own = isinstance(model, BaseClassifier)
     if own:
@@ -205,19 +213,38 @@ def _rows_to_judge(X: Any, y: Any, sample_weight: Any, groups: Any, marker: Any)
     return rows if weights is None else rows.reweighted(weights)
 
 
+def _on_dask(
+    model: Any, data: tuple[Any, Any, Any, Any], method: str, as_it_stands: bool
+) -> tuple[Source, Classifier]:
+    own = isinstance(model, BaseClassifier)
+    if own and as_it_stands:
+        return partitioned_rows(*data, model.unlabeled, model.queries), model.fitted
+    earlier = model.fitted if own and _is_fitted(model) else None
+    if not (own and model.recipe().streams) or (earlier is not None and earlier.numbered):
+        raise InputError(
+            f"Judging this model by method={method!r} needs the rows in memory, and X is a Dask "
+            "collection. Pass X.compute(), or judge one of discrim's fitted rules by method='test'."
+        )
+    rows = partitioned_rows(*data, model.unlabeled)
+    return rows, _fit(model.recipe(), rows, earlier, method)
+
+
 def _adopted(recipe: Recipe, model: Any, rows: Rows) -> Classifier:
     assert isinstance(recipe, ForeignRecipe)
     return recipe.adopt(model, rows, encode(model.classes_)[1])
 
 
-def _fit(recipe: Recipe, rows: Rows, earlier: Classifier | None, method: str) -> Classifier:
+def _fit(recipe: Recipe, rows: Source, earlier: Classifier | None, method: str) -> Classifier:
     """A fit on these rows, made in the way that an `earlier` one was."""
     if not rows.classes and method != "posterior":
         raise InputError(NO_LABELS)
     check_training(rows, getattr(recipe, "n_classes", None))
     if earlier is None:
         return recipe.fit(rows)
-    return fit_again(recipe, earlier.tuned_by, without_labels(rows) if earlier.numbered else rows)
+    if earlier.numbered:
+        assert isinstance(rows, Rows)
+        rows = without_labels(rows)
+    return fit_again(recipe, earlier.tuned_by, rows)
 
 
 def _for_user(result: ErrorRate, recipe: Recipe, sample_weight: Any) -> ErrorRate:

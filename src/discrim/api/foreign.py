@@ -55,10 +55,9 @@ def stand_in(X: Any) -> tuple[Any, Restore]:
 
 
 def _as_given(X: Any, matrix: Floats) -> Any:
-    names = column_names(X)
-    if names is None:
+    if column_names(X) is None:
         return matrix
-    frame = type(X)(dict(zip(names, matrix.T, strict=True)))
+    frame = type(X)(dict(zip(X.columns, matrix.T, strict=True)))
     return frame.cast(dict(X.schema)) if hasattr(X, "schema") else frame.astype(X.dtypes)
 
 

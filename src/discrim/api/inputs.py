@@ -20,8 +20,9 @@ ALL_ZERO = "Every sample_weight is zero. Give some rows a positive weight."
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
-    names = tuple(getattr(X, "columns", ()))
-    if not names or not all(isinstance(name, str) for name in names):
+    """A frame's column names as text; None for an array, or a frame numbered 0, 1, ..."""
+    names = tuple(map(str, getattr(X, "columns", ())))
+    if not names or (names[0] == "0" and list(X.columns) == list(range(len(names)))):
         return None
     if len(set(names)) < len(names):
         twice = dict.fromkeys(name for name in names if names.count(name) > 1)
@@ -78,7 +79,9 @@ def query_matrix(
 ) -> Floats:
     """New rows for a fitted model. A frame's columns are matched by name."""
     given = column_names(X)
-    if given is not None and columns is not None and given != tuple(columns):
+    if given is not None and columns is None and set(X.columns) == set(range(n_columns)):
+        X = X[list(range(n_columns))]
+    elif given is not None and columns is not None and given != tuple(columns):
         missing = [name for name in columns if name not in given]
         extra = [name for name in given if name not in columns]
         if missing or extra:
@@ -88,7 +91,8 @@ def query_matrix(
                 f"X's columns are not those that {owner} was trained on.{lacks}{adds} "
                 f"Pass exactly {listed(columns)}."
             )
-        X = X[list(columns)]
+        labels = dict(zip(given, X.columns, strict=True))
+        X = X[[labels[name] for name in columns]]
     matrix = as_matrix(X)
     if matrix.shape[1] != n_columns:
         raise InputError(
@@ -140,7 +144,10 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
 
 
 def checked_weights(values: Any, first_row: int = 0) -> Floats:
-    weights = np.ascontiguousarray(values, float)
+    try:
+        weights = np.ascontiguousarray(values, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"sample_weight must be numbers: {error}.") from None
     for row in np.flatnonzero(~((weights >= 0) & (weights < np.inf))):
         raise InputError(
             f"sample_weight is {weights[row]:g} in row {first_row + row}, counting from 0. "

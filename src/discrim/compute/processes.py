@@ -7,9 +7,9 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from discrim.compute.cluster import current_client
+from discrim.compute.cluster import current_client, map_on_cluster
 from discrim.compute.threads import one_blas_thread, single_threaded, thread_count
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ def spread(work: Callable[[T], R], tasks: Sequence[T]) -> Generator[R, None, Non
     """
     alone = partial(_alone, work)
     if (client := current_client()) is not None:
-        yield from _on_cluster(client, alone, tasks)
+        yield from map_on_cluster(client, work, tasks, ahead=16)
         return
     seconds = 0.0
     for done, task in enumerate(tasks):
@@ -76,14 +76,3 @@ def _deaf_children() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, before)
-
-
-def _on_cluster(
-    client: Any, work: Callable[[T], R], tasks: Sequence[T]
-) -> Generator[R, None, None]:
-    futures = client.map(work, tasks, key="discrim", pure=False)
-    try:
-        for future in futures:
-            yield future.result()
-    finally:
-        client.cancel(futures)

@@ -176,11 +176,15 @@ def ledoit_wolf(moments: Moments, fourth_powers: Floats | None = None) -> Floats
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A fitted density, which covariances were singular and shrunk, and if one was floored."""
+    """A fitted density, which covariances were singular and shrunk, and if one was floored.
+
+    `separating` are the columns that, each by itself, have no spread within the classes.
+    """
 
     density: Gaussians
     shrunk: Bools
     floored: bool = False
+    separating: tuple[int, ...] = ()
 
 
 def estimate_gaussians(moments: Moments, structure: Structure, evidence: Evidence) -> Estimate:
@@ -315,6 +319,6 @@ def _repaired(
     if len(covariances) > 1:
         covariances[used.count == 0] = covariances[used.count.argmax()]
     basis = replace(basis, shrinkage=amounts, exact=False)
-    return Estimate(
-        replace(density, covariances=covariances, basis=basis), shrunk, bool(floor.any())
-    )
+    repaired = replace(density, covariances=covariances, basis=basis)
+    floored = bool(spare and floor.any() and len(varying_columns(used)))
+    return Estimate(repaired, shrunk, floored, tuple(density.kept[pooled == 0].tolist()))

@@ -239,7 +239,7 @@ def _related(implied: Ints | None, relations: Floats | None, q: int, p: int) -> 
     if implied is None or relations is None:
         return implied is None and relations is None
     return bool(
-        (implied.dtype, relations.dtype, implied.ndim) == (np.int64, np.float64, 1)
+        (implied.dtype.name, relations.dtype.name, implied.ndim) == ("int64", "float64", 1)
         and relations.shape == (len(implied), q + 1)
         and np.isfinite(relations).all()
         and ((implied >= 0) & (implied < p)).all()

@@ -21,7 +21,7 @@ def duplicated_rows(rows: Source) -> tuple[float, tuple[str, ...]]:
         return 0, ()
     count = round(repeats if exact else repeats * rows.counts.sum() / copies.sum())
     some = "1 row repeats" if count == 1 else f"{'' if exact else 'About '}{count:,} rows repeat"
-    weighted = isinstance(rows, Rows) and rows.weights is not None
+    weighted = rows.label_counts.sum() != rows.shape[0]
     return count, (
         f"{some} another exactly{' (a weight counts as copies)' if weighted else ''}. A copy stays "
         "in training when its twin is held out, which flatters the rate if both record the same "

@@ -109,7 +109,8 @@ def classifier_from_moments(
         p,
         columns,
         chosen,
-        cautions=column_cautions(moments, density.kept, columns) + _repairs(estimate, classes),
+        cautions=column_cautions(moments, density.kept, columns)
+        + _repairs(estimate, classes, columns),
         likelihood=Likelihood(log_likelihood, bic(log_likelihood, size, moments.count.sum())),
     )
 
@@ -149,13 +150,16 @@ def column_cautions(moments: Moments, kept: Ints, columns: Sequence[str] | None)
     )
 
 
-def _repairs(estimate: Estimate, classes: Sequence[Label]) -> tuple[str, ...]:
+def _repairs(
+    estimate: Estimate, classes: Sequence[Label], columns: Sequence[str] | None
+) -> tuple[str, ...]:
     basis, cautions = estimate.density.basis, []
     assert basis is not None
     if estimate.floored:
+        alone = listed(columns[j] if columns else j for j in estimate.separating)
         cautions.append(
-            "A column, or a combination of columns, has no spread within the classes, and is used "
-            "to separate them. Check that it does not simply restate the label."
+            f"{f'Column {alone}' if alone else 'A combination of columns'} has no spread within "
+            "the classes, and is used to separate them. Check that it does not restate the label."
         )
     if estimate.shrunk.any():
         names = [classes[k] for k in np.flatnonzero(estimate.shrunk).tolist()]
