@@ -40,7 +40,7 @@ def run_case(case):
             f"{fastest} {seconds(times[fastest])}",
             f"{ratio:.2f}x" if ratio < 3 else f"{ratio:.1f}x",
         ]
-        remarks += ["missed"] * (ratio < case.target)
+        remarks += ["missed"] * int(ratio < case.target)
     row = [case.name, seconds(ours), *cells, f"{case.target:g}x", "; ".join(remarks)]
     print(f"| {' | '.join(row)} |", flush=True)
     return agreed
