@@ -16,6 +16,7 @@ PEERS = {
 def fit_and_predict(name, rule, X, y, target=1.0, solvers=None, **options):
     """scikit-learn divides by n, so discrim is asked to as well."""
     peer, all_solvers = PEERS[rule]
+    tolerance = 1e-3 if getattr(X, "itemsize", 8) == 4 else 1e-6  # It sums float32 in float32.
     return Case(
         f"{rule.__name__} fit + predict_proba, {name}",
         lambda: rule(divisor="ml", **options).fit(X, y).predict_proba(X),
@@ -25,7 +26,7 @@ def fit_and_predict(name, rule, X, y, target=1.0, solvers=None, **options):
             )
             for solver in solvers or all_solvers
         },
-        lambda ours, theirs: np.abs(ours - theirs).max() < (1e-6 if theirs.itemsize == 8 else 1e-2),
+        lambda ours, theirs: np.abs(ours - theirs).max() < tolerance,
         target,
     )
 

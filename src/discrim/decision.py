@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from discrim.arrays import Bools, Floats, Ints, Label
+from discrim.caching import cached_property
 from discrim.compute.posteriors import fill_cheapest, fill_posteriors
 from discrim.errors import InputError, check_number, is_choice, listed
 

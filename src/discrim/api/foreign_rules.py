@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from textwrap import shorten
 from typing import Any
 
@@ -19,6 +19,7 @@ from sklearn.exceptions import ConvergenceWarning
 from discrim.api.classifier import BaseClassifier
 from discrim.api.foreign import PipelineRecipe, fitted_estimator, foreign_recipe, own_last_step
 from discrim.arrays import Floats, Ints, Label
+from discrim.caching import cached_property
 from discrim.decision import Decision, make_decision
 from discrim.densities.gaussian import Gaussians
 from discrim.errors import InputError

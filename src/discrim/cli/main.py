@@ -3,6 +3,7 @@
 Each subcommand imports what it needs when it runs, so that `--help` does not wait for Numba.
 """
 
+import gc
 import io
 import os
 import signal
@@ -80,6 +81,8 @@ def _explain(error: OSError) -> str:
 
 
 def main() -> NoReturn:
+    # Imports make many objects and no garbage: looking for it took a fifth of a short run.
+    gc.set_threshold(200_000)
     # A closed stream is None, and `print` would then put the notes among the results.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
@@ -92,4 +95,5 @@ def main() -> NoReturn:
     status = run(sys.argv[1:])
     if status:  # What a closed pipe or a full disk refused must not be tried again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    gc.freeze()
     sys.exit(status)

@@ -7,13 +7,13 @@ that a mistake in the last row is found before the first is written. The second 
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from discrim.arrays import Bools, Floats, Ints
+from discrim.caching import cached_property
 from discrim.cli.answers import NOTE, Answerer, ClassAnswerer, RegressionAnswerer
 from discrim.cli.console import tell
 from discrim.cli.progress import counting_rows

@@ -1,11 +1,14 @@
 """Passes over rows that treat each column on its own."""
 
+from typing import Any
+
 import numpy as np
 
-from discrim.compute.jit import OutMatrix, OutVector, Table, Vector, kernel
+from discrim.compute.jit import Codes, OutMatrix, OutVector, Table, Vector, kernel, lean_step
 from discrim.compute.simd import STRIP, aligned, fma, load, maximum, minimum, splat, store, total
 
 _BLOCK = 256
+_SCRAMBLE = 0x61C8864680B583EB
 
 
 @kernel
@@ -54,11 +57,63 @@ def summarise_columns(X: Table, weights: Vector, out: OutMatrix) -> None:
         seen += mass
 
 
+@lean_step
+def _project(X: Any, origin: Any, direction: Any, out: Any) -> None:
+    # Four rows at a time, since each sum must wait for its last term.
+    last = len(X) - 1
+    for i in range(0, len(X), 4):
+        rows = np.uint64(i), np.uint64(min(i + 1, last)), np.uint64(min(i + 2, last))
+        fourth = np.uint64(min(i + 3, last))
+        a = b = c = d = 0.0
+        for j in range(X.shape[1]):
+            a += (X[rows[0], j] - origin[j]) * direction[j]
+            b += (X[rows[1], j] - origin[j]) * direction[j]
+            c += (X[rows[2], j] - origin[j]) * direction[j]
+            d += (X[fourth, j] - origin[j]) * direction[j]
+        out[rows[0]], out[rows[1]], out[rows[2]], out[fourth] = a, b, c, d
+
+
 @kernel
 def project_rows(X: Table, origin: Vector, direction: Vector, out: OutVector) -> None:
     """Unlike BLAS, this gives equal rows equal results, wherever they stand."""
-    for i in range(X.shape[0]):
-        projection = 0.0
-        for j in range(X.shape[1]):
-            projection += (X[i, j] - origin[j]) * direction[j]
-        out[i] = projection
+    _project(X, origin, direction, out)
+
+
+@kernel
+def rows_under_cutoff(
+    X: Table,
+    labels: Codes,
+    weights: Vector,
+    origin: Vector,
+    direction: Vector,
+    phase: float,
+    cutoffs: Vector,
+) -> tuple[Any, Any, Any]:
+    """Places, keys and total weights of the distinct rows whose key is under their label's cutoff.
+
+    A row's key is the fractional part of its projection plus `phase`.
+    """
+    keys, places, n = np.empty(len(X)), np.empty(len(X), np.int64), 0
+    _project(X, origin, direction, keys)
+    for i in range(len(X)):
+        key = keys[i] + phase
+        key -= np.floor(key)
+        keys[np.uint64(n)], places[np.uint64(n)] = key, i
+        n += key < cutoffs[np.uint64(labels[i] + 1)]
+
+    size = 2
+    while size < 2 * n:
+        size *= 2
+    slots, totals, distinct = np.zeros(size, np.int64), np.empty(n), 0
+    for i in range(n):
+        key, label = keys[i], labels[places[i]]
+        slot = (int(key * 2.0**52) + label) * _SCRAMBLE >> 32 & size - 1
+        while slots[slot] and (
+            keys[slots[slot] - 1] != key or labels[places[slots[slot] - 1]] != label
+        ):
+            slot = slot + 1 & size - 1
+        if not slots[slot]:
+            keys[distinct], places[distinct], totals[distinct] = key, places[i], 0.0
+            slots[slot] = distinct = distinct + 1
+        totals[slots[slot] - 1] += weights[places[i]]
+    return places[:distinct].copy(), keys[:distinct].copy(), totals[:distinct].copy()

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -52,6 +52,14 @@ def single_threaded() -> Iterator[None]:
         yield
     finally:
         _state.serial = before
+
+
+def calm_blas(n_rows: int, n_columns: int) -> AbstractContextManager[None]:
+    """One BLAS thread, unless the matrices are wide enough to use more or too small to wake them.
+
+    After even a small product BLAS's threads spin for a while, on the cores that our own need.
+    """
+    return one_blas_thread() if n_rows * n_columns > 4096 and n_columns < 400 else nullcontext()
 
 
 def chunk_rows(n_columns: int) -> int:

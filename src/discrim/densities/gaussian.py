@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from discrim.arrays import Floats, Ints
+from discrim.caching import cached_property
 from discrim.compute.blocks import Layout
 from discrim.compute.covariance import model_of
 from discrim.compute.mahalanobis import fill_marginals, squared_distances

@@ -89,14 +89,15 @@ def held_out_strangeness(density: Gaussians, X: Floats, labels: Ints, removed: F
     assert basis is not None
     distances, own = density.component_distances(X)[0], likeliest_components(density, X, labels)
     residuals, counts = X[:, density.kept] - density.means[own], basis.counts[own]
-    growth = counts / np.where(counts > removed, counts - removed, np.nan)
+    alone = counts <= removed
+    growth = counts / np.where(alone, np.inf, counts - removed)
     with np.errstate(divide="ignore", invalid="ignore"):
         for g, divisor in enumerate(basis.divisors.tolist()):
             shares = removed if density.pooled else removed * np.where(own == g, 1, basis.pooling)
             rows = slice(None) if density.pooled or basis.pooling else np.flatnonzero(shares)
             members = slice(None) if density.pooled else slice(g, g + 1)
             share, d = shares[rows] / divisor, residuals[rows]
-            taken = 0 * share if basis.spherical else share * np.nan_to_num(growth[rows])
+            taken = 0 * share if basis.spherical else share * growth[rows]
             shrinkage = basis.shrinkage[g] if density.layout.depth > 1 else 1.0
             solved = density.solve(d, g)
             square = before = np.einsum("ij,ij->i", d, solved)
@@ -110,7 +111,7 @@ def held_out_strangeness(density: Gaussians, X: Floats, labels: Ints, removed: F
             left = 1 - taken * square
             grown = distances[members, rows] + square - before + taken / left * crosses**2
             distances[members, rows] = np.where(left > 1e-9, (1 - share) * grown, np.inf)
-    distances[own, np.arange(len(X))] *= growth**2
+    distances[own, np.arange(len(X))] *= np.where(alone, np.nan, growth**2)
     distances[~(distances >= 0)] = np.inf
     return np.asarray(np.sqrt(distances[density.shares > 0].min(axis=0)))
 

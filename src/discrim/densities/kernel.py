@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from discrim.arrays import Floats, Ints
+from discrim.caching import cached_property
 from discrim.compute.kernel_sums import Forest, build_forest, sum_kernels
 from discrim.compute.votes import GAUSSIAN, KERNELS
 from discrim.densities.base import one_copy

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from discrim.arrays import Floats, Ints
+from discrim.caching import cached_property
 from discrim.compute.embedding import unit_rows, whiten_rows
 from discrim.compute.jit import as_float64
 from discrim.compute.shortlist import FARTHEST

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from discrim.arrays import Floats, Ints
+from discrim.caching import cached_property
 from discrim.compute.columns import project_rows
 from discrim.compute.search import Search
 from discrim.compute.shortlist import NO_TAGS, Shortlists

@@ -15,6 +15,7 @@ from itertools import islice
 import numpy as np
 
 from discrim.arrays import Floats
+from discrim.compute.threads import calm_blas
 from discrim.errors import InputError, check_choice, check_number
 from discrim.evaluation.bootstrap import bootstrap
 from discrim.evaluation.cautions import duplicated_rows, lone_classes, trained_on
@@ -61,7 +62,13 @@ def estimate_error(
         raise InputError(NO_LABELS)
     if fitted is None and method == "test":
         raise InputError(NOT_FITTED)
-    fitted = fitted or recipe.fit(rows)
+    with calm_blas(*rows.shape):
+        return _estimate(recipe, fitted or recipe.fit(rows), rows, method, folds, seed)
+
+
+def _estimate(
+    recipe: Recipe, fitted: Classifier, rows: Source, method: str, folds: int, seed: int
+) -> ErrorRate:
     if method == "posterior":
         return summarise(_posterior(fitted, rows), fitted, None)
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from discrim.arrays import Floats, Ints, Label
+from discrim.caching import cached_property
 from discrim.errors import is_choice, listed
 from discrim.evaluation.intervals import (
     Clusters,

@@ -9,12 +9,12 @@ independent rows: their number is divided by a design effect, measured from the 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
 
 from discrim.arrays import Floats, Ints
+from discrim.caching import cached_property
 
 Interval = tuple[float, float]
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from discrim.arrays import Floats, Ints
+from discrim.caching import cached_property
 from discrim.compute.jit import as_float64
 from discrim.errors import InputError
 from discrim.evaluation.verdicts import Verdicts, joined, judge, judge_by, labeled_part

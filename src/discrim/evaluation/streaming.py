@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import TypeVar, cast
 
 import numpy as np
 
 from discrim.arrays import Bools, Floats
+from discrim.caching import cached_property
 from discrim.errors import InputError
 from discrim.evaluation.refitting import Refitter
 from discrim.evaluation.verdicts import decide, labeled_part, tally, true_codes

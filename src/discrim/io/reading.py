@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from discrim.arrays import Floats, Ints
+from discrim.caching import cached_property
 from discrim.errors import InputError
 from discrim.io.cells import TEXT_MARKS, Numbers, is_marked, looks_numeric, read_numbers, tidy
 from discrim.io.table import Batch, Table

@@ -6,12 +6,12 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from discrim.arrays import Bools, Ints
+from discrim.caching import cached_property
 from discrim.errors import InputError, listed
 from discrim.io.cells import as_text, decimal_mark, nameless
 from discrim.training.checks import MAX_COLUMNS

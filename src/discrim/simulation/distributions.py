@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import betainc, gammaincc, gammainccinv, gammaincinv, ndtr, ndtri
 
 from discrim.arrays import Floats, Ints
+from discrim.caching import cached_property
 from discrim.compute.threads import CHUNK_VALUES, chunks
 
 _NORMAL_GRID = np.union1d(ndtri(np.linspace(0, 1, 65)[1:-1]), np.linspace(-8.5, 8.5, 35))

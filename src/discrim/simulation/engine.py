@@ -15,12 +15,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from discrim.arrays import Floats, Ints
+from discrim.caching import cached_property
 from discrim.compute.processes import spread
 from discrim.compute.threads import chunks
 from discrim.decision import Decision

@@ -5,13 +5,13 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from discrim.arrays import Floats, Label
+from discrim.caching import cached_property
 from discrim.densities.base import Density
 from discrim.errors import InputError
 from discrim.simulation.distributions import Distribution

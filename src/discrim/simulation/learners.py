@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from discrim.caching import cached_property
 from discrim.decision import Decision
 from discrim.densities.covariance import Structure
 from discrim.errors import InputError, is_choice

@@ -10,12 +10,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from discrim.arrays import Floats
+from discrim.caching import cached_property
 from discrim.compute.processes import spread
 from discrim.errors import is_choice
 from discrim.simulation.engine import Scheme, Trial, rough_repeat

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from discrim.arrays import Floats
+from discrim.caching import cached_property
 
 LEVEL = 0.9
 # No purchase goes beyond so many rows.

@@ -9,13 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from discrim.arrays import Floats
+from discrim.caching import cached_property
 from discrim.errors import InputError, listed
 from discrim.evaluation.error_rate import estimate_error
 from discrim.evaluation.estimate import ErrorRate

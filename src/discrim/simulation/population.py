@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from discrim.arrays import Floats, Ints, Label
+from discrim.caching import cached_property
 from discrim.decision import make_decision
 from discrim.densities.base import Density
 from discrim.densities.gaussian import Gaussians

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from discrim.arrays import Floats, Ints, Label
+from discrim.caching import cached_property
 from discrim.compute.jit import as_float64
-from discrim.compute.threads import chunks, map_tasks
+from discrim.compute.threads import calm_blas, chunks, map_tasks
 from discrim.decision import Decision
 from discrim.densities.base import Density
 from discrim.training.rows import Survey
@@ -117,4 +117,5 @@ class Classifier:
 
     def _batches(self, X: Floats, work: Callable[[Floats, slice], object]) -> None:
         size = self.density.batch_rows(self.n_columns, len(self.classes))
-        map_tasks(lambda at: work(as_float64(X[at]), at), chunks(len(X), size))
+        with calm_blas(*X.shape):
+            map_tasks(lambda at: work(as_float64(X[at]), at), chunks(len(X), size))

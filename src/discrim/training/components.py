@@ -118,7 +118,7 @@ def maximise(
         return search(problem, starts, [starts.from_labels()] * bool(by_labels), n_init)
 
     if source.shape[1] == 1 and n_init is None:
-        bins, width = binned(source)
+        bins, width = binned(source, fine=groups > 1)
         if n == 2 and not source.counts.any() and structure.pooled and len(bins) > 1:
             climbs = climb_from(problem, problem.pack(bins), cuts(bins))
         else:
@@ -131,7 +131,13 @@ def maximise(
     if structure.shrinkage is None and depth > 1:
         problem = _changed(problem, shrinkage=_shrinkage(setting, problem, sample))
     enough = structure.known is not None or problem.mixture.shrinkage or len(sample) >= n + q
-    climbs = climb_on(sample, problem) if enough or depth == 1 else []
+    # A lone start with no labels has no rival, and climbing would only fit it to the sample.
+    lone = n_init == 1 and not whole and not source.counts.any()
+    climbs = (
+        climb_on(sample, replace(problem, max_iter=1) if lone else problem)
+        if enough or depth == 1
+        else []
+    )
     best = finish(problem, source, climbs, same_rows=whole, same_scale=whole)
     if best is None and rescue:
         borrowed, weight_of_rows = q + 2.0, source.survey.weight

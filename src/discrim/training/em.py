@@ -151,13 +151,15 @@ def search(problem: Problem, starts: Starts, first: list[Ints], n_init: int | No
         while len(partitions) < size:
             partitions.append(starts.fresh(fresh))
             fresh += 1
-        found = climb_from(problem, packed, np.array(partitions), keep=6)
+        found = climb_from(problem, packed, np.array(partitions), keep=_ROUND)
         before = best[0].likelihood if best else -np.inf
         best, made = _best(best + found, 4), made + size
         idle = 0 if best and best[0].likelihood > before + 0.01 else idle + 1
         # A maximum that many starts reach needs little confirming; a lone one is rarely the best.
-        easy &= len(found) == 6 and found[-1].likelihood > best[0].likelihood - 0.01
-        if n_init is None and idle >= (2 if easy else 10 if best else 20):
+        reached = sum(climb.likelihood > best[0].likelihood - 0.01 for climb in found)
+        easy &= reached >= _ROUND // 2
+        patience = 0 if reached == made else 2 if easy else 10 if best else 20
+        if n_init is None and idle >= patience:
             break
     return best
 

@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any, ClassVar, Self
 
 from discrim.arrays import Floats, Label
+from discrim.compute.threads import calm_blas
 from discrim.decision import Decision, make_decision
 from discrim.errors import check_choice, check_number
 from discrim.training.classifier import Classifier
@@ -71,8 +72,9 @@ class Recipe(ABC):
 
     def train(self, rows: Source) -> Classifier:
         """Fit a model for a user to keep."""
-        fitted = self.fit(rows)
-        return replace(fitted, survey=rows.survey, calibration=self.calibrate(fitted, rows))
+        with calm_blas(*rows.shape):
+            fitted = self.fit(rows)
+            return replace(fitted, survey=rows.survey, calibration=self.calibrate(fitted, rows))
 
     def decision(self, classes: Sequence[Label], counts: Floats) -> Decision:
         return make_decision(classes, counts, self.priors, self.costs, self.reject)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
 from discrim.arrays import Bools, Floats, Ints, Label
+from discrim.caching import cached_property
 from discrim.compute.columns import summarise_columns
 from discrim.compute.jit import as_float64
 from discrim.compute.threads import chunk_rows, chunks, reduce_tasks
@@ -130,13 +130,16 @@ class Rows(Source):
         """The weight that leave-one-out takes from each row."""
         return self.frequencies.copy() if self.weights is None else one_copy(self.weights)
 
-    def take(self, index: slice | Ints | Bools) -> Rows:
-        weights, groups, targets = self.weights, self.groups, self.targets
+    def take(self, index: slice | Ints | Bools, weights: Floats | None = None) -> Rows:
+        """Some of the rows, with their own weights unless others are given."""
+        groups, targets = self.groups, self.targets
+        if weights is None and self.weights is not None:
+            weights = self.weights[index]
         return Rows(
             self.X[index],
             self.labels[index],
             self.classes,
-            None if weights is None else weights[index],
+            weights,
             None if groups is None else groups[index],
             self.columns,
             None if targets is None else targets[index],

@@ -1,12 +1,13 @@
 """Random choices of rows that depend on their values and a seed, never on position or unit."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from discrim.arrays import Floats, Ints
-from discrim.compute.columns import project_rows
+from discrim.compute.columns import project_rows, rows_under_cutoff
 from discrim.compute.jit import as_float64
 from discrim.compute.threads import chunk_rows, chunks, map_tasks
 from discrim.training.rows import Rows, Source, Survey
@@ -19,9 +20,13 @@ def random_direction(survey: Survey, seed: int) -> Floats:
     """A direction in standard units along which unequal rows almost surely differ."""
     varies = survey.spread > 0
     direction = np.zeros(len(varies))
-    draws = np.random.default_rng(seed).uniform(0.5, 1.5, int(varies.sum()))
-    direction[varies] = draws / survey.spread[varies]
+    direction[varies] = _draws(seed, int(varies.sum())) / survey.spread[varies]
     return direction
+
+
+@lru_cache(maxsize=8)
+def _draws(seed: int, count: int) -> Floats:
+    return np.random.default_rng(seed).uniform(0.5, 1.5, count)
 
 
 def _projection(X: Floats, origin: Floats, direction: Floats) -> Floats:
@@ -40,57 +45,58 @@ def row_keys(rows: Rows, seed: int) -> Ints:
     return np.random.default_rng(seed).permutation(len(distinct))[ranks]
 
 
+_Piece = tuple[Rows, Floats]
+
+
 def sample_rows(source: Source, most: int, seed: int, *, by_label: bool = False) -> Rows:
     """About `most` distinct rows in a random order, each once, with the weight of all its copies.
 
     With `by_label`, each class and the unlabelled rows get up to `most` of their own.
     """
-    origin, direction = source.survey.mean, random_direction(source.survey, seed) * _SLABS
-    phase = np.random.default_rng(seed).random()
+    survey, n_labels = source.survey, len(source.classes) + 1
+    direction, phase = random_direction(survey, seed) * _SLABS, _draws(seed, 1)[0] - 0.5
 
-    def smallest(rows: Rows, keys: Floats) -> tuple[Rows, Floats]:
-        order = np.lexsort((rows.labels, keys))
-        keys, labels = keys[order], rows.labels[order]
-        first = np.ones(len(keys), bool)
-        first[1:] = (keys[1:] != keys[:-1]) | (labels[1:] != labels[:-1])
-        starts = np.flatnonzero(first)
-        weights = np.add.reduceat(rows.frequencies[order], starts)
-        kept = _ranks_within(labels[starts]) < most if by_label else slice(most)
-        starts = starts[kept]
-        return replace(rows.take(order[starts]), weights=weights[kept]), keys[starts]
+    def settle(pieces: list[_Piece]) -> _Piece:
+        """The distinct rows of smallest key."""
+        rows = concatenate(tuple(rows for rows, _ in pieces))
+        keys = np.concatenate([keys for _, keys in pieces])
+        order = keys.argsort()
+        keys, weights = keys[order], rows.frequencies[order]
+        if (keys[1:] == keys[:-1]).any():
+            within = np.lexsort((rows.labels[order], keys))
+            order, labels = order[within], rows.labels[order[within]]
+            starts = np.flatnonzero(np.r_[True, (np.diff(keys) != 0) | (np.diff(labels) != 0)])
+            order, keys = order[starts], keys[starts]
+            weights = np.add.reduceat(weights[within], starts)
+        crowded = by_label and len(order) > most
+        kept = _ranks_within(rows.labels[order]) < most if crowded else slice(most)
+        return rows.take(order[kept], weights[kept]), keys[kept]
 
-    def pool(first: list[tuple[Rows, Floats]], second: list[tuple[Rows, Floats]]) -> _Pieces:
+    def pool(first: list[_Piece], second: list[_Piece]) -> list[_Piece]:
         pieces = first + second
-        return [settle(pieces)] if sum(len(keys) for _, keys in pieces[1:]) > 8 * most else pieces
-
-    def settle(pieces: _Pieces) -> tuple[Rows, Floats]:
-        rows, keys = zip(*pieces, strict=True)
-        return smallest(concatenate(rows), np.concatenate(keys))
+        crowded = len(pieces) % 8 == 0 and sum(len(keys) for _, keys in pieces[1:]) > 8 * most
+        return [settle(pieces)] if crowded else pieces
 
     def draw(cutoffs: Floats) -> Rows:
-        def candidates(rows: Rows) -> _Pieces:
-            keys = _projection(rows.X, origin, direction) + phase
-            keys -= np.floor(keys)
-            limit = cutoffs[rows.labels + 1] if by_label else cutoffs[0]
-            index = np.flatnonzero(keys < limit)
-            return [(replace(rows.take(index), weights=rows.frequencies[index]), keys[index])]
+        def candidates(rows: Rows) -> list[_Piece]:
+            given = rows.X, rows.labels, rows.frequencies, survey.mean, direction, phase, cutoffs
+            index, keys, weights = rows_under_cutoff(*given)
+            return [(rows.take(index, weights), keys)]
 
         return settle(source.reduce(candidates, pool))[0]
 
+    if source.shape[0] <= most:
+        return draw(np.full(n_labels, 2.0))
     # Nearly always the smallest keys lie under a cutoff, which spares sorting the rest.
-    sizes = source.label_counts if by_label else np.array([source.survey.weight])
-    sizes = sizes * (source.shape[0] / source.survey.weight)
-    cutoffs = 1.25 * most / np.maximum(sizes, 1)
+    sizes = source.label_counts if by_label else np.full(n_labels, survey.weight)
+    cutoffs = (1.2 * most + 10) / np.maximum(sizes * (source.shape[0] / survey.weight), 1)
     while True:
         sample = draw(cutoffs)
-        found = np.bincount(sample.labels + 1, minlength=len(sizes)) if by_label else len(sample)
-        short = (found < most) & (cutoffs < 1)
+        found = np.bincount(sample.labels + 1, minlength=n_labels) if by_label else len(sample)
+        short = (found < most) & (cutoffs <= 1)
         if not short.any():
             return sample
-        cutoffs = np.where(short, 8 * cutoffs, cutoffs)
-
-
-_Pieces = list[tuple[Rows, Floats]]
+        cutoffs = np.where(short, cutoffs * 2 * most / np.maximum(found, 0.5), cutoffs)
 
 
 def _ranks_within(labels: Ints) -> Ints:

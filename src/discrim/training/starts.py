@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from discrim.arrays import Floats, Ints
+from discrim.caching import cached_property
 from discrim.compute.seeding import bin_column, cut_at_shares, k_means, points_of_bins
 from discrim.compute.sweep import Mixture
 from discrim.densities.moments import correlation, inverse_roots
@@ -15,20 +15,22 @@ from discrim.training.rows import Rows, Source
 from discrim.training.sampling import sample_rows
 from discrim.training.supervised import class_moments
 
-_BINS = 48
+# A component with its own variance may be narrow, and needs finer bins.
+_BINS, _FINE_BINS = 48, 400
 # Two components in one column: the likelihood's maxima split off a tail, or cut near the middle.
 _CUTS = np.array([0.0, 0.1, 0.5, 0.9, 1.0])
 
 
-def binned(source: Source) -> tuple[Rows, float]:
+def binned(source: Source, *, fine: bool) -> tuple[Rows, float]:
     """One column as weighted points in rising order within each label, and the bins' width."""
+    n_bins = _FINE_BINS if fine else _BINS
     span = float(source.survey.high[0] - source.survey.low[0]) or 1.0
     # Uneven margins keep the edges off any grid that the values lie on.
-    low, width = float(source.survey.low[0]) - 0.00137 * span, 1.00419 * span / _BINS
+    low, width = float(source.survey.low[0]) - 0.00137 * span, 1.00419 * span / n_bins
     n_classes = len(source.classes)
 
     def of_chunk(rows: Rows) -> Floats:
-        return bin_column(rows.X, rows.labels, rows.frequencies, n_classes, _BINS, low, width)  # type: ignore[no-any-return]
+        return bin_column(rows.X, rows.labels, rows.frequencies, n_classes, n_bins, low, width)  # type: ignore[no-any-return]
 
     X, labels, weights = points_of_bins(source.reduce(of_chunk, np.add), low, width)
     return Rows(X, labels, source.classes, weights), width
