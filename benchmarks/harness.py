@@ -43,11 +43,11 @@ def gaussian_classes(n_rows, n_columns, n_classes, seed=0):
     return rng.standard_normal((n_rows, n_columns)) + means[y], y
 
 
-def best_time(call, seconds=1.5):
-    """The least time of a call after one warm-up, and its answer. A slow call is timed once."""
+def best_time(call, seconds=1.0):
+    """The least time of a call after one warm-up, and its answer: of five or more, unless slow."""
     call()
     times, deadline = [], time.perf_counter() + seconds
-    while not times or time.perf_counter() < deadline:
+    while time.perf_counter() < deadline + (8 * seconds if len(times) < 5 else 0) or not times:
         start = time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - start)

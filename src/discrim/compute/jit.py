@@ -124,6 +124,11 @@ def _announce() -> None:
     )
 
 
+@kernel
+def start_numba() -> None:
+    """The first kernel that a process calls waits a quarter of a second for Numba to set up."""
+
+
 def as_float64(X: NDArray[Any]) -> NDArray[np.float64]:
     """A chunk of rows as a `Table`, copied only where its storage is of another type."""
     return X if X.dtype == np.float64 and X.flags.aligned else X.astype(np.float64)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -87,6 +88,27 @@ def reduce_tasks(work: Callable[[T], R], tasks: Sequence[T], merge: Callable[[R,
 
     _run(work, tasks, take)
     return merged[0]
+
+
+def prefetched(items: Iterator[T]) -> Iterator[T]:
+    """The same items, each made on another thread while the one before it is in use."""
+    if thread_count() == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1, thread_name_prefix="discrim") as maker:
+        coming = maker.submit(list, islice(items, 1))
+        while ready := coming.result():
+            coming = maker.submit(list, islice(items, 1))
+            yield ready.pop()
+
+
+@contextmanager
+def meanwhile(work: Callable[[], object]) -> Iterator[None]:
+    """Do some work on another thread during the block, if there is a core for it."""
+    with ThreadPoolExecutor(1, thread_name_prefix="discrim") as other:
+        if thread_count() > 1:
+            other.submit(work)
+        yield
 
 
 def _run(work: Callable[[T], R], tasks: Sequence[T], take: Callable[[R], None]) -> None:

@@ -22,6 +22,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from discrim.compute.threads import prefetched
 from discrim.errors import InputError
 from discrim.io.cells import looks_numeric, nameless
 from discrim.io.header import SEARCHED_ROWS, locate_header
@@ -62,7 +63,7 @@ class DelimitedTable(Table):
 
     def batches(self, numeric: Collection[str] = ()) -> Iterator[Batch]:
         number, skip = self._first_number, self._start
-        for block in self._blocks(BLOCK_BYTES):
+        for block in prefetched(self._blocks(BLOCK_BYTES)):
             block, skip = block[skip:], max(0, skip - len(block))
             batch, n_rows = self._parse(block, number, numeric)
             number += n_rows

@@ -10,6 +10,7 @@ import polars as pl
 
 from discrim.arrays import Floats, Ints
 from discrim.caching import cached_property
+from discrim.compute.threads import prefetched
 from discrim.errors import InputError
 from discrim.io.cells import TEXT_MARKS, Numbers, is_marked, looks_numeric, read_numbers, tidy
 from discrim.io.table import Batch, Table
@@ -91,7 +92,7 @@ class Reader:
 
     def batches(self) -> Iterator[Batch]:
         """The table's rows, less the empty ones, parsed straight to floats where that is safe."""
-        for batch in self.table.batches(self.numeric_columns):
+        for batch in prefetched(self.table.batches(self.numeric_columns)):
             yield batch.keep(batch.filled())
 
     def measurements(self, batch: Batch) -> Floats:
@@ -99,7 +100,8 @@ class Reader:
         if not (self.reading.levels or self.reading.missing):
             cells = batch.cells[[self.found[name] for name in self.reading.features]]
             if set(cells.dtypes) == {pl.Float64} and not np.isinf(X := cells.to_numpy()).any():
-                return X
+                # NumPy's memory comes in huge pages, and polars can then use its own again.
+                return X.copy(order="F")
         X = np.empty((len(batch), len(self.reading.columns)), order="F")
         for name, span in self.reading.spans.items():
             if name in self.reading.levels:
