@@ -24,6 +24,7 @@ from discrim.compute.jit import (
     inline_step,
     kernel,
     lean_step,
+    pasted_step,
 )
 from discrim.compute.maximisation import collapsed, gradient, maximise, total_count
 from discrim.compute.packing import Packed
@@ -31,7 +32,9 @@ from discrim.compute.simd import LANES, fma, load, splat, store, total
 from discrim.compute.sweep import Mixture, sweep, sweep_scratch
 
 # Rows of a start's vectors. Its history follows: a move, and the changes in gradient and EM step.
-POINT, MODEL, _TRIAL, _GRADIENT, _EM_STEP, _DIRECTION, _NEW_GRADIENT, _NEW_STEP, HISTORY = range(9)
+# They are NumPy's integers since Numba would compile a step again for each literal.
+_ROWS: Any = np.arange(9)
+POINT, MODEL, _TRIAL, _GRADIENT, _EM_STEP, _DIRECTION, _NEW_GRADIENT, _NEW_STEP, HISTORY = _ROWS
 # Entries of a start's status. The likelihood after each sweep follows.
 PHASE, LIKELIHOOD, SWEEPS, PAIRS, _COUNT, _LENGTH, _PLAIN, _CALM, _BOOST, _FALLS, _ALPHAS = range(
     11
@@ -112,7 +115,7 @@ def _trusted_length(mixture: Mixture, vectors: Any) -> float:
     return 1 / np.sqrt(reach)  # type: ignore[no-any-return]
 
 
-@lean_step
+@pasted_step
 def _remember(vectors: Any, status: Any) -> None:
     """Add the move just made to the history, or lengthen steps where the likelihood is convex."""
     room = (len(vectors) - HISTORY) // 3
@@ -129,7 +132,7 @@ def _remember(vectors: Any, status: Any) -> None:
         status[PAIRS] += 1
 
 
-@lean_step
+@pasted_step
 def _find_direction(vectors: Any, status: Any) -> float:
     """L-BFGS's two loops. Returns the slope along the direction."""
     room, pairs = (len(vectors) - HISTORY) // 3, int(status[PAIRS])
@@ -151,7 +154,7 @@ def _find_direction(vectors: Any, status: Any) -> float:
     return _dot(vectors, _GRADIENT, _DIRECTION)
 
 
-@lean_step
+@pasted_step
 def _accept(mixture: Mixture, vectors: Any, status: Any, moments: Any, tol: float) -> None:
     if not maximise(mixture, moments, np.float64(0.0), vectors[_NEW_STEP]):
         status[PHASE] = COLLAPSED

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from discrim.compute.blas import add_outer_products, premultiply
-from discrim.compute.jit import inline_step, lean_step
+from discrim.compute.jit import inline_step, lean_step, pasted_step
 from discrim.compute.simd import LANES, STRIP, aligned, fma, item, load, splat, sqrt, store, total
 
 BLOCK = 256
@@ -96,10 +96,9 @@ def block_distances(
                     squares = fma(x, x, squares)
                 store(out, column + i, squares)
             continue
-        if layout.groups > 1:
-            _whiten(values, pitch, start, size, p, model, mean, whitener, work)
-        elif k == first:
-            _whiten(values, pitch, start, size, p, model, mean_at(layout, 0), whitener, work)
+        if layout.groups > 1 or k == first:
+            origin = mean_at(layout, group_of(layout, k))
+            _whiten(values, pitch, start, size, p, model, origin, whitener, work)
         centre = matrix_at(layout, layout.groups) + k * p
         for i in range(0, size, STRIP):
             squares = splat(0.0, STRIP)
@@ -109,7 +108,7 @@ def block_distances(
             store(out, column + i, squares)
 
 
-@lean_step
+@pasted_step
 def _whiten(
     values: Any, pitch: int, start: int, size: int, p: int, model: Any, mean: int, at: int, out: Any
 ) -> None:

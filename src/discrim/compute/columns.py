@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from discrim.compute.jit import Codes, OutMatrix, OutVector, Table, Vector, kernel, lean_step
+from discrim.compute.jit import Codes, OutMatrix, OutVector, Table, Vector, kernel, pasted_step
 from discrim.compute.simd import STRIP, aligned, fma, load, maximum, minimum, splat, store, total
 
 _BLOCK = 256
@@ -57,7 +57,7 @@ def summarise_columns(X: Table, weights: Vector, out: OutMatrix) -> None:
         seen += mass
 
 
-@lean_step
+@pasted_step
 def _project(X: Any, origin: Any, direction: Any, out: Any) -> None:
     # Four rows at a time, since each sum must wait for its last term.
     last = len(X) - 1

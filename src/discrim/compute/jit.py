@@ -73,6 +73,11 @@ def lean_step(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], compile_lean(function))
 
 
+def pasted_step(function: Callable[P, R]) -> Callable[P, R]:
+    """A step with one caller, compiled as part of it, since each level is optimised anew."""
+    return cast(Callable[P, R], numba.njit(inline="always", **_OPTIONS)(function))
+
+
 def inline_step(function: Callable[P, R]) -> Callable[P, R]:
     """A step for inner loops, where a call would cost more than the work."""
     compile_inline = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
