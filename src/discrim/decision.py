@@ -31,6 +31,11 @@ class Decision:
         """Whether every mistake costs 1 and a right decision nothing."""
         return bool((self.costs == 1 - np.eye(len(self.priors))).all())
 
+    @property
+    def plain(self) -> bool:
+        """Whether the expected cost is just the error rate: equal costs, and no abstaining."""
+        return self.equal_costs and self.reject is None
+
     def posteriors(self, scores: Floats, out: Floats | None = None) -> Floats:
         out = np.empty(scores.shape) if out is None else out
         fill_posteriors(scores, self.priors, out)

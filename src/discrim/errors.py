@@ -25,6 +25,11 @@ def listed(values: Iterable[object], most: int = 8) -> str:
     return f"{shown} and {more:,} more" if more else shown
 
 
+def counted(count: int, noun: str) -> str:
+    """A number with its noun, as in "1 column" and "1,200 columns"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def is_choice(value: object, *choices: str) -> bool:
     """Whether an option, which may as well be an array, is one of these words."""
     return isinstance(value, str) and value in choices
@@ -54,3 +59,7 @@ def check_number(
     span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:,.12g}"
     others = "".join(f", or {other!r}" for other in also)
     raise InputError(f"{name} must be {kind} {span}{others}, not {value!r}.")
+
+
+def check_seed(random_state: object) -> None:
+    check_number("random_state", random_state, 0, 2**32 - 1, whole=True)

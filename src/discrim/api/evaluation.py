@@ -154,7 +154,7 @@ def compare(
     if not rows.classes:
         raise InputError("No row has a label, so no rule can be judged. Give labels.")
     check_training(rows)
-    recipes = default_rules(rows, **given) if models is None else {}
+    recipes = default_rules(**given) if models is None else {}
     for name, model in named.items():
         if isinstance(model, BaseClassifier):
             recipes[name] = replace(model.recipe(), **given)

@@ -21,8 +21,8 @@ from discrim.training.classifier import Classifier
 from discrim.training.rows import Rows
 
 
-def labelled_rows(X: Any, y: Any, sample_weight: Any, marker: Any = None) -> Rows:
-    rows = training_rows(X, y, sample_weight, marker=marker)
+def _labeled_rows(X: Any, y: Any, sample_weight: Any) -> Rows:
+    rows = training_rows(X, y, sample_weight)
     if not rows.classes:
         raise InputError("No row has a label. Give y, with rows of at least two classes.")
     check_training(rows)
@@ -48,7 +48,7 @@ def describe(
     -------
     Description
     """
-    return describe_rows(labelled_rows(X, y, sample_weight), priors)
+    return describe_rows(_labeled_rows(X, y, sample_weight), priors)
 
 
 def stepwise(
@@ -93,7 +93,7 @@ def stepwise(
         include=include,
         max_variables=max_variables,
     )
-    return select(labelled_rows(X, y, sample_weight), criteria)
+    return select(_labeled_rows(X, y, sample_weight), criteria)
 
 
 class Stepwise(BaseClassifier):

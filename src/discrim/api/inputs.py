@@ -190,8 +190,6 @@ def without_weightless(rows: Rows) -> Rows:
     if rows.weights is None or rows.weights.all():
         return rows
     rows, classes = rows.reweighted(rows.weights), rows.classes
-    # Not `rows.counts`: Python 3.11 has one lock for a cached property of all sources, and a Dask
-    # source may be holding it while it waits for this.
     sizes = np.bincount(rows.labels + 1, minlength=len(classes) + 1)[1:]
     present = tuple(name for name, size in zip(classes, sizes, strict=True) if size)
     known = present + tuple(name for name in classes if name not in present)

@@ -8,6 +8,9 @@ import numpy as np
 from discrim.arrays import Floats
 from discrim.compute.threads import chunk_rows
 
+# A spread this small beside the values themselves is rounding, as in 0.1 + 0.2 against 0.3.
+ROUNDING = 4 * np.finfo(float).eps
+
 
 def one_copy(weights: Floats) -> Floats:
     """The weight that is held out of each row: 1 of a whole number, and all of any other.

@@ -18,6 +18,7 @@ import numpy as np
 from discrim.arrays import Bools, Floats, Ints
 from discrim.compute.blocks import Layout
 from discrim.compute.covariance import DEPENDENT, shape_covariances
+from discrim.densities.base import ROUNDING
 from discrim.densities.gaussian import Basis, Gaussians
 from discrim.densities.moments import (
     Moments,
@@ -31,7 +32,6 @@ from discrim.errors import InputError, is_choice
 
 # The variance given to a direction with none within classes, as a share of its total variance.
 TINY_VARIANCE = 1e-8
-_ROUNDING = 4 * np.finfo(float).eps
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +123,7 @@ def _flat(moments: Moments) -> Bools:
     count, size = moments.count[:, None], np.abs(moments.mean)
     if len(moments.scatter) < len(count):
         count, size = count.sum(keepdims=True), size.max(axis=0)
-    return np.asarray(np.sqrt(diagonals(moments.scatter)) <= _ROUNDING * size * np.sqrt(count))
+    return np.asarray(np.sqrt(diagonals(moments.scatter)) <= ROUNDING * size * np.sqrt(count))
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,9 +31,6 @@ class Neighbours(LocalDensity):
         radius = np.where(radius > 0, radius, TIE * metric.spread / metric.unit)
         return np.asarray(votes[0] - (metric.log_ball + metric.dimension * np.log(radius))[:, None])
 
-    def nearest(self, X: Floats, k: int) -> tuple[Floats, Ints]:
-        return self.rows.nearest(X, k)
-
     def check(self, n_columns: int, n_classes: int) -> None:
         super().check(n_columns, n_classes)
         check_setting(self, self.weighting, WEIGHTINGS)

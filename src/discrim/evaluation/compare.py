@@ -89,7 +89,7 @@ class Comparison(Result):
         return draw_comparison(self, axis(ax))
 
 
-def default_rules(rows: Rows, **decision: Any) -> dict[str, Recipe]:
+def default_rules(**decision: Any) -> dict[str, Recipe]:
     """Every method at its defaults, simplest first, since a tie goes to the first."""
     return {method: recipe_type(method)(**decision) for method in METHODS}
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from discrim.arrays import Floats
 from discrim.compute.threads import calm_blas
-from discrim.errors import InputError, check_choice, check_number
+from discrim.errors import InputError, check_choice, check_number, check_seed
 from discrim.evaluation.bootstrap import bootstrap
 from discrim.evaluation.cautions import duplicated_rows, lone_classes, trained_on
 from discrim.evaluation.estimate import ErrorRate, Evidence, summarise
@@ -91,7 +91,7 @@ def _estimate(
 def check_request(method: str, folds: int, seed: int) -> None:
     check_choice("method", method, METHODS)
     check_number("folds", folds, 2, whole=True)
-    check_number("random_state", seed, 0, 2**32 - 1, whole=True)
+    check_seed(seed)
 
 
 def with_cautions(result: ErrorRate, rows: Source) -> ErrorRate:
@@ -174,9 +174,8 @@ def _in_memory(refitter: Refitter) -> Rows:
 def _posterior(fitted: Classifier, rows: Source) -> Evidence:
     """The tally that the model expects: each row counts for each class by its posterior."""
     n_classes, belief = len(fitted.classes), fitted.decision
-    if trained_on(
-        fitted, rows
-    ):  # These rows hold the classes in their own shares, not the priors'.
+    # Training rows hold the classes in their own shares, not the priors'.
+    if trained_on(fitted, rows):
         belief = replace(belief, priors=fitted.counts / fitted.counts.sum())
 
     def expect(chunk: Rows) -> Floats:

@@ -138,8 +138,7 @@ class Evidence:
 
 
 def cost_is_headline(classifier: Classifier) -> bool:
-    decision, stated = classifier.decision, not is_choice(classifier.recipe.priors, "proportional")
-    return stated or not decision.equal_costs or decision.reject is not None
+    return not (is_choice(classifier.recipe.priors, "proportional") and classifier.decision.plain)
 
 
 def summarise(evidence: Evidence, classifier: Classifier, groups: Ints | None) -> ErrorRate:

@@ -23,8 +23,8 @@ from discrim.inference.stepwise import Candidate
 from discrim.inference.sweep import MOST_COLUMNS, Sweep
 from discrim.inference.univariate import OneWay, class_surveys, one_way, spread_of, within_squares
 from discrim.result import Result
-from discrim.training.gaussian import class_moments
 from discrim.training.rows import Source, Survey
+from discrim.training.supervised import class_moments
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

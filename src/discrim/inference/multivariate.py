@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from discrim.arrays import Floats, Label
+from discrim.densities.base import ROUNDING
 from discrim.densities.canonical import canonical_variates
 from discrim.densities.moments import Moments, correlation
 from discrim.inference.significance import (
@@ -18,7 +19,6 @@ from discrim.inference.significance import (
     wilks_test,
 )
 from discrim.inference.sweep import SINGULAR
-from discrim.training.rows import ROUNDING
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from discrim.errors import InputError, listed
 from discrim.inference.stepwise import Criteria, Selection, column_position, select
 from discrim.training.classifier import Classifier
 from discrim.training.recipe import Recipe
-from discrim.training.rows import Rows, Source
+from discrim.training.rows import Rows, Source, column_name
 from discrim.training.typicality import Calibration
 
 AnySource = TypeVar("AnySource", bound=Source)
@@ -153,7 +153,7 @@ def narrowed(rows: Source, kept: Ints) -> Rows:
 
 def _names(columns: tuple[str, ...] | None, kept: Ints) -> tuple[str, ...]:
     """Columns with no names go by their place among all, so that notes point to the right ones."""
-    return tuple(str(j) if columns is None else columns[j] for j in kept)
+    return tuple(str(column_name(columns, j)) for j in kept)
 
 
 def _shared_fields(recipe: Recipe) -> dict[str, Any]:

@@ -15,8 +15,8 @@ from discrim.errors import InputError, check_choice, check_number, listed
 from discrim.inference.significance import FTest, wilks_test
 from discrim.inference.sweep import MOST_COLUMNS, Sweep
 from discrim.result import Result
-from discrim.training.gaussian import class_moments
 from discrim.training.rows import Source
+from discrim.training.supervised import class_moments
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -19,8 +19,8 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.blas import dgemm, dger
 
 from discrim.arrays import Bools, Floats, Ints
+from discrim.densities.base import ROUNDING
 from discrim.densities.moments import Moments
-from discrim.training.rows import ROUNDING
 
 # The sweep holds a few tables of columns x columns: 200 MB each at this size.
 MOST_COLUMNS = 5000

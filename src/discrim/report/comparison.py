@@ -13,7 +13,7 @@ def comparison_blocks(comparison: Comparison) -> list[Block]:
         Heading(f"Rules compared on the same {selected.folds} folds, best first"),
         _ranking_table(comparison),
         Sentence(verdict(comparison)),
-        *(Sentence(f"{name} was left out. {why}") for name, why in comparison.left_out.items()),
+        *map(Sentence, omissions(comparison)),
         *map(Sentence, comparison.notes),
         Heading("What to expect from taking the winner"),
         *summary_sentences(selected),
@@ -40,6 +40,10 @@ def _ranking_table(comparison: Comparison) -> Table:
 
 def _decimals(shares: tuple[float, ...]) -> int:
     return 1 if max(map(abs, shares)) >= 0.01 else 3
+
+
+def omissions(comparison: Comparison) -> list[str]:
+    return [f"{name} was left out. {why}" for name, why in comparison.left_out.items()]
 
 
 def verdict(comparison: Comparison) -> str:

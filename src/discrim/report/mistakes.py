@@ -3,6 +3,7 @@
 import numpy as np
 
 from discrim.arrays import Ints
+from discrim.errors import counted
 from discrim.evaluation.estimate import ErrorRate
 from discrim.evaluation.verdicts import ABSTAINED
 from discrim.report.cells import fixed
@@ -17,12 +18,8 @@ def mistake_blocks(errors: ErrorRate, rows: Source, numbers: Ints | None) -> lis
     """`errors` judged `rows`, whose `numbers` in the user's file are by default 1, 2, ..."""
     if not isinstance(rows, Rows):
         return _unlisted("the rows were streamed and none was kept. Use --no-stream, or a sample")
-    index, truth, decided, posteriors = (
-        errors.index,
-        errors.truth,
-        errors.decided,
-        errors.posteriors,
-    )
+    index, posteriors = errors.index, errors.posteriors
+    truth, decided = errors.truth, errors.decided
     if index is None or truth is None or decided is None or posteriors is None:
         return _unlisted("this estimate judges a row, or its copies, more than once")
     wrong = np.flatnonzero((decided != truth) & (decided != ABSTAINED))
@@ -44,10 +41,10 @@ def mistake_blocks(errors: ErrorRate, rows: Source, numbers: Ints | None) -> lis
         header += [str(rows.column_name(j)) for j in range(rows.shape[1])]
         cells += [[number(x, 6) for x in column] for column in rows.X[places].T.tolist()]
     which = "the" if len(listed) == len(wrong) else f"{len(listed)} of the"
-    counted = "counted from 1" if numbers is None else "numbered as in the file, header and all"
+    numbering = "counted from 1" if numbers is None else "numbered as in the file, header and all"
     opening = (
-        f"{errors.title}: {which} {len(wrong):,} misclassified row{'s' * (len(wrong) > 1)}, "
-        f"{counted}. The most surprising come first; a wrong label often shows up here."
+        f"{errors.title}: {which} {counted(len(wrong), 'misclassified row')}, "
+        f"{numbering}. The most surprising come first; a wrong label often shows up here."
     )
     return [Sentence(opening), Table(header, list(zip(*cells, strict=True)), 3)]
 

@@ -8,10 +8,11 @@ import numpy as np
 from discrim.arrays import Floats, Label
 from discrim.decision import Decision
 from discrim.densities.gaussian import Gaussians
-from discrim.errors import is_choice, listed
+from discrim.errors import counted, is_choice, listed
 from discrim.inference.selected import unwrapped
 from discrim.report.layout import Block, Heading, Sentence, Table, number
 from discrim.training.classifier import Classifier
+from discrim.training.rows import column_name
 
 METHOD_TITLES = {
     "lda": "Linear discriminant analysis",
@@ -41,7 +42,7 @@ def model_blocks(classifier: Classifier) -> list[Block]:
 
 def columns_sentence(columns: Sequence[str] | None, n_columns: int) -> str:
     names = "" if columns is None else f": {listed(columns, 20)}"
-    return f"{n_columns:,} column{'s' * (n_columns != 1)}{names}."
+    return f"{counted(n_columns, 'column')}{names}."
 
 
 def cost_sentences(classes: Sequence[Label], decision: Decision) -> list[str]:
@@ -76,8 +77,7 @@ def class_means(classifier: Classifier) -> tuple[list[str], Floats]:
     assert isinstance(density, Gaussians)
     means = np.zeros((len(classifier.classes), len(density.kept)))
     np.add.at(means, density.owners, density.means * density.shares[:, None])
-    columns = classifier.columns
-    return [str(j) if columns is None else columns[j] for j in density.kept], means
+    return [str(column_name(classifier.columns, j)) for j in density.kept], means
 
 
 def _shown(value: Any) -> str:
@@ -117,7 +117,7 @@ def _likelihood_sentences(classifier: Classifier) -> list[str]:
         return []
     ending = "converged in" if fit.converged else "had not converged after"
     return [
-        f"EM {ending} {fit.n_iter:,} sweep{'s' * (fit.n_iter != 1)}: log-likelihood "
+        f"EM {ending} {counted(fit.n_iter, 'sweep')}: log-likelihood "
         f"{fit.log_likelihood:,.2f}, BIC {fit.bic:,.2f}."
     ]
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from discrim.arrays import Ints
+from discrim.errors import counted
 from discrim.evaluation.estimate import ErrorRate
 from discrim.inference.describe import Description, describe_rows
 from discrim.inference.selected import StepwiseRecipe, seen_by, unwrapped
@@ -88,7 +89,7 @@ def compare_page(
     row_numbers: Ints | None = None,
 ) -> str:
     """The report on a comparison. With `rows`, it also shows the winner as `fit_page` does."""
-    from discrim.report.comparison import verdict
+    from discrim.report.comparison import omissions, verdict
 
     selected, winner = comparison.selected, comparison.classifier
     summary = error_summary(selected, winner)
@@ -98,8 +99,7 @@ def compare_page(
         "for taking the winner, with the choice made again without the rows that judge it."
     )
     summary = replace(summary, sentences=[f"{verdict(comparison)} {lead}", honest, *rest])
-    omitted = [f"{name} was left out. {why}" for name, why in comparison.left_out.items()]
-    notes = (*omitted, *comparison.notes, *winner.cautions, *winner.notes)
+    notes = (*omissions(comparison), *comparison.notes, *winner.cautions, *winner.notes)
     mistakes = [] if rows is None else mistake_blocks(selected, rows, row_numbers)
     sections = [
         Section("The ranking", [*comparison.blocks(), Plot(comparison.plot)]),
@@ -145,7 +145,7 @@ def _subtitle(rows: Source) -> str:
         size += f" of total weight {number(rows.survey.weight)}"
     if rows.unlabeled_count:
         size += f", {number(rows.counts.sum()) if rows.classes else 'none'} labelled"
-    return f"{size} · {n_columns:,} column{'s' * (n_columns > 1)}"
+    return f"{size} · {counted(n_columns, 'column')}"
 
 
 def _estimates(errors: Mapping[str, ErrorRate]) -> list[Block]:

@@ -23,7 +23,7 @@ from discrim.report.marks import (
     titled,
 )
 from discrim.report.plane import Plane, best_plane, column_plane
-from discrim.report.style import MUTED, colour, literal
+from discrim.report.style import MUTED, colour, dashes, literal
 from discrim.training.classifier import Classifier
 from discrim.training.rows import UNLABELED, Rows, Source
 
@@ -130,7 +130,7 @@ def _draw_plane(classifier: Classifier, plane: Plane, ax: Axes) -> str:
     density: Any = classifier.density
     if classifier.recipe.method == "knn" and density.k == 1:
         if len(density.rows) <= _MOST_CELLS:
-            picture[_edges(on_grid(lambda X: density.nearest(X, 1)[1][:, 0])), 3] = 0.6
+            picture[_edges(on_grid(lambda X: density.rows.nearest(X, 1)[1][:, 0])), 3] = 0.6
             note += " Each Voronoi cell holds the points nearest to one training row."
         else:
             note += " The Voronoi cells are too many to draw."
@@ -157,8 +157,8 @@ def _draw_line(classifier: Classifier, plane: Plane, codes: Ints, ax: Axes) -> s
     picture = _tints(decide(classifier.decision, posteriors)[None], len(classes))
     ax.imshow(picture, extent=(line[0], line[-1], -0.08, 1.02), aspect="auto")
     for k, label in enumerate(classes):
-        dashes, named = ("-", "--", ":", "-.")[k % 4], name(label) if len(classes) <= 20 else None
-        ax.plot(line, posteriors[:, k], color=colour(k), linestyle=dashes, label=named)
+        named = name(label) if len(classes) <= 20 else None
+        ax.plot(line, posteriors[:, k], color=colour(k), linestyle=dashes(k), label=named)
     shades = [MUTED if k == UNLABELED else colour(k) for k in codes]
     ax.vlines(plane.points[:, 0], -0.07, -0.02, colors=shades, linewidth=0.6, rasterized=True)
     ax.set(xlim=(line[0], line[-1]), ylim=(-0.08, 1.02), ylabel="Posterior probability")

@@ -17,7 +17,7 @@ from discrim.report.marks import (
     tag_classes,
     titled,
 )
-from discrim.report.style import INK, PALETTE, colour, marker
+from discrim.report.style import INK, PALETTE, colour, dashes, marker
 from discrim.training.rows import Rows, Source
 
 if TYPE_CHECKING:
@@ -75,9 +75,8 @@ def _histograms(ax: Axes, scores: Floats, rows: Rows) -> None:
         weights = rows.frequencies[own]
         heights = np.histogram(scores[own], edges, weights=weights, density=True)[0]
         ax.stairs(heights, edges, fill=True, color=colour(k), alpha=0.2)
-        dashes = ("-", "--", ":", "-.")[k % 4]
         named = name(label) if len(rows.classes) <= 20 else None
-        ax.stairs(heights, edges, color=colour(k), linestyle=dashes, linewidth=1.5, label=named)
+        ax.stairs(heights, edges, color=colour(k), linestyle=dashes(k), linewidth=1.5, label=named)
     ax.set_ylabel("Density within the class")
 
 

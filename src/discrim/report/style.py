@@ -30,6 +30,10 @@ def marker(index: int) -> str:
     return MARKERS[index % len(MARKERS)]
 
 
+def dashes(index: int) -> str:
+    return ("-", "--", ":", "-.")[index % 4]
+
+
 def literal(text: object, most: int | None = None) -> str:
     """Users' text as matplotlib must be given it to draw it as typed, cut to `most` characters."""
     shown = printable(str(text))

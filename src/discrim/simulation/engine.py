@@ -111,7 +111,7 @@ def simulate(
     best = optimum(population)
     learners = {scheme.learner for trial in trials for scheme in trial.schemes}
     optima = {
-        learner: best if _plain(learner.decision) else optimum(population, learner.decision)
+        learner: best if learner.decision.plain else optimum(population, learner.decision)
         for learner in learners
     }
     parts = chunks(repeats, max(1, min(repeats // 20, _LARGEST_BATCH)))
@@ -159,10 +159,6 @@ def rough_repeat(
             rule = scheme.learner.learn(rows, scheme.n_labeled, key).rule
             tables.append(probe.masses.T @ np.eye(rule.n_outcomes)[rule.outcomes(probe.points)])
     return np.array(tables)
-
-
-def _plain(decision: Decision) -> bool:
-    return decision.equal_costs and decision.reject is None
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from discrim.simulation.distributions import Mixture
 from discrim.simulation.population import KnownPopulation, class_names, gaussian_parts
 from discrim.simulation.rules import flattened
 from discrim.training.classifier import Classifier
+from discrim.training.rows import column_name
 
 
 def population_of(classifier: Classifier) -> KnownPopulation:
@@ -74,7 +75,7 @@ def _constants(classifier: Classifier, kept: Ints) -> Floats:
     """A row with the value of each column that the model does not use."""
     survey, unused = classifier.survey, np.setdiff1d(np.arange(classifier.n_columns), kept)
     if varying := [j for j in unused.tolist() if survey is None or survey.varies[j]]:
-        names = [classifier.columns[j] if classifier.columns else j for j in varying]
+        names = [column_name(classifier.columns, j) for j in varying]
         raise InputError(
             f"The model does not use the column {listed(names)}, so cannot say how it is "
             "distributed. Fit the model without it."

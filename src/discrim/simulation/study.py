@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from discrim.errors import InputError, check_number, listed
+from discrim.errors import InputError, check_number, check_seed, listed
 from discrim.simulation.engine import Progress, Scheme, Scores, Trial, simulate
 from discrim.simulation.learners import Learner, RecipeLearner
 from discrim.simulation.population import KnownPopulation
@@ -47,7 +47,7 @@ class Study:
         object.__setattr__(self, "sizes", tuple(sorted(set(map(int, sizes)))))
         object.__setattr__(self, "labeled", tuple(dict.fromkeys(map(float, shares))))
         check_number("repeats", self.repeats, 2, MAX_REPEATS, whole=True)
-        check_number("random_state", self.random_state, 0, 2**32 - 1, whole=True)
+        check_seed(self.random_state)
         if not self.learners:
             raise InputError("models is empty. Give at least one model, by name.")
         if not any(self.labeled) and (helpless := self._needing_labels):

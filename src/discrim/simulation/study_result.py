@@ -132,7 +132,7 @@ def summarise(
 ) -> StudyRow:
     excess, root = records["excess"], math.sqrt(len(records))
     decision, more = trial.schemes[scheme].learner.decision, {}
-    if not decision.equal_costs or decision.reject is not None:
+    if not decision.plain:
         more["excess_cost"] = records["excess_cost"].mean()
         more["excess_cost_se"] = records["excess_cost"].std(ddof=1) / root
     if decision.reject is not None:

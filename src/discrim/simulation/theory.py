@@ -54,8 +54,7 @@ def recipe_constant(population: KnownPopulation, recipe: Recipe, labeled: float)
     if not (
         right
         and (p == 1 or not recipe.shrinkage)
-        and decision.equal_costs
-        and decision.reject is None
+        and decision.plain
         and np.allclose(decision.priors, population.priors, 1e-5, 0)
     ):
         return math.nan

@@ -12,6 +12,7 @@ from discrim.compute.threads import CHUNK_VALUES
 from discrim.compute.votes import TIE
 from discrim.densities.gaussian import Gaussians
 from discrim.densities.stored import LocalDensity
+from discrim.evaluation.verdicts import mistake_losses
 from discrim.result import Result
 from discrim.simulation import gaussian_rules
 from discrim.simulation.distributions import Distribution
@@ -80,10 +81,8 @@ def true_error(population: KnownPopulation, rule: Rule, seed: int = 0) -> TrueEr
     table, bounds, method = exact or _random_integral(population, rule, np.random.default_rng(seed))
     priors, losses = population.priors, rule.losses()
     bounds = bounds + _rounding(rule) + _far_origin(population, rule)
-    count = len(priors)
     # The entries of a row sum to 1, so the error in its mistakes is also that of the others.
-    mistakes = 1 - np.eye(count, count + 1)
-    mistakes[:, -1] = 0
+    mistakes = mistake_losses(len(priors))
     rate_bounds = np.minimum((bounds * mistakes).sum(1), (bounds * (1 - mistakes)).sum(1))
     cost_bounds = (bounds * losses).sum(axis=1)
     if (losses == mistakes).all():

@@ -8,7 +8,7 @@ from discrim.arrays import Floats
 from discrim.compute.threads import chunk_rows, chunks, map_tasks
 from discrim.errors import InputError
 from discrim.training.labels import check_classes
-from discrim.training.rows import Rows, Source
+from discrim.training.rows import Rows, Source, column_name
 
 MAX_COLUMNS = 100_000
 MAX_WEIGHT = 1e15
@@ -29,8 +29,7 @@ def check_values(
         return int(part.start + row), int(column)
 
     for row, column in filter(None, map_tasks(first_bad, chunks(len(X), chunk_rows(X.shape[1])))):
-        name = column if columns is None else columns[column]
-        place = f"row {first_row + row}, column {name!r}"
+        place = f"row {first_row + row}, column {column_name(columns, column)!r}"
         if np.isnan(X[row, column]):
             raise InputError(
                 f"X has a missing value (NaN) in {place}, counting from 0. Drop such rows or fill "

@@ -71,9 +71,8 @@ class Setting:
         n = int(lasts.max())
         firsts, lasts = np.append(0, lasts - sizes), np.append(n, lasts)
         few_rows = np.full(n, _FEW_ROWS * (q + 1.0))
-        if (
-            source.classes
-        ):  # Labels that fix a covariance by themselves leave it no room to collapse.
+        # Labels that fix a covariance by themselves leave it no room to collapse.
+        if source.classes:
             few_rows[firsts[1:][(sizes == 1) & (source.counts > q)]] = 0
         variances = source.survey.spread[self.kept] ** 2
         variances[variances == 0] = 1.0

@@ -112,10 +112,9 @@ def climb_from(problem: Problem, packed: Packed, partitions: Ints, keep: int = 3
         state = packed, problem.mixture, batch, vectors, statuses
         while not ascent.climb(*state, tol, most, 1 + _CALL_WORK // work):
             pass
-        found = statuses[:, [ascent.PHASE, ascent.LIKELIHOOD]].tolist()
         return [
             Climb(vectors[i : i + 1], statuses[i : i + 1])
-            for i, (phase, _) in enumerate(found)
+            for i, phase in enumerate(statuses[:, ascent.PHASE].tolist())
             if phase != ascent.COLLAPSED
         ]
 

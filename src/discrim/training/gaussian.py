@@ -18,10 +18,8 @@ from discrim.training.labels import MAX_CLASSES
 from discrim.training.recipe import Recipe
 from discrim.training.rows import UNLABELED, Rows, Source
 from discrim.training.sampling import sample_rows
-from discrim.training.supervised import class_moments, fit_supervised
+from discrim.training.supervised import fit_supervised
 from discrim.training.typicality import CALIBRATION_ROWS, Calibration
-
-__all__ = ["EMRecipe", "GaussianRecipe", "LinearRecipe", "QuadraticRecipe", "class_moments"]
 
 MAX_COVARIANCE_VALUES = 400_000_000
 

@@ -18,12 +18,12 @@ from discrim.densities.covariance import ledoit_wolf, usable_columns
 from discrim.densities.metric import METRICS, Metric, check_directions
 from discrim.densities.moments import correlation
 from discrim.densities.stored import LocalDensity, Smoother, StoredRows
-from discrim.errors import check_choice, listed
+from discrim.errors import check_choice
 from discrim.training.classifier import Classifier
 from discrim.training.recipe import Recipe
 from discrim.training.rows import UNLABELED, Rows, Source
 from discrim.training.sampling import row_keys
-from discrim.training.supervised import evidence_of, total_moments
+from discrim.training.supervised import evidence_of, set_aside, total_moments
 from discrim.training.tuning import TuningCurve, best_candidate, prior_weights, row_losses
 from discrim.training.typicality import CALIBRATION_ROWS, Calibration
 
@@ -52,7 +52,7 @@ def fit_metric(name: str, rows: Rows) -> tuple[Metric, tuple[str, ...]]:
         unit = 2.0 ** math.frexp(_typical(spread))[1]
         return Metric(name, np.arange(p), np.full(p, 1 / unit), unit, _typical(spread)), ()
     kept = np.flatnonzero(spread > 0)
-    notes = _set_aside(rows, np.flatnonzero(spread == 0), "being constant")
+    notes = set_aside("for being constant", np.flatnonzero(spread == 0), rows.columns, 8)
     if name == "standardized" or len(kept) < 2:
         return Metric(name, kept, 1 / spread[kept] if len(kept) else np.ones(1)), notes
 
@@ -60,7 +60,8 @@ def fit_metric(name: str, rows: Rows) -> tuple[Metric, tuple[str, ...]]:
     shrinkage = 0.0
     if evidence_of(rows, labeled_only=False).distinct_rows(len(kept) + 2) > len(kept) + 1:
         usable = np.intersect1d(usable_columns(moments), kept)
-        notes += _set_aside(rows, np.setdiff1d(kept, usable), "being a combination of others")
+        dependent = np.setdiff1d(kept, usable)
+        notes += set_aside("for being a combination of others", dependent, rows.columns, 8)
         kept = usable
     else:  # Whitening so few rows would put them all the same distance apart.
         shrinkage = max(float(ledoit_wolf(moments.columns(kept))[0]), 1 / (len(kept) + 1))
@@ -86,13 +87,6 @@ def _spread(rows: Rows) -> Floats:
 
 def _typical(spread: Floats) -> float:
     return math.hypot(*spread.tolist()) / math.sqrt(len(spread)) or 1.0
-
-
-def _set_aside(rows: Rows, columns: Ints, reason: str) -> tuple[str, ...]:
-    if not len(columns):
-        return ()
-    names = listed(map(rows.column_name, columns))
-    return (f"Set aside for {reason}: column{'s' * (len(columns) > 1)} {names}.",)
 
 
 def sample_of(rows: StoredRows, most: int, seed: int, *, by_label: bool = False) -> Ints:

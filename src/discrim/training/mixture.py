@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ class MixtureRecipe(EMRecipe):
         if sizes is not None and len(structures) == 1:
             return fit_with_unlabeled(self, rows, structures[0], sizes)
 
-        bics = dict(self._search(rows, structures, sizes, n_classes))
+        bics = dict(self._search(rows, structures, sizes))
         structure, best = min(bics, key=bics.__getitem__)
         fitted = fit_with_unlabeled(self, rows, structure, best)
         assert fitted.likelihood is not None
@@ -93,36 +94,46 @@ class MixtureRecipe(EMRecipe):
         return sizes
 
     def _search(
-        self, rows: Source, structures: list[Structure], sizes: Sizes | None, n_classes: int
+        self, rows: Source, structures: list[Structure], sizes: Sizes | None
     ) -> Iterator[tuple[tuple[Structure, Sizes], float]]:
-        """Equal numbers of components, rising until BIC fails twice; then class by class."""
+        """Each model that was tried, and its BIC."""
         from discrim.training.unlabeled import bic_scorer
 
         score, caps = bic_scorer(self, rows, structures[0])
         for structure in structures:
-            bics: dict[Sizes, float] = {}
-
-            def improves(candidate: Sizes) -> bool:
-                least = min(bics.values(), default=np.inf)  # noqa: B023
-                if candidate in bics:  # noqa: B023
-                    return False
-                bics[candidate] = score(structure, candidate)  # noqa: B023
-                return bics[candidate] < least  # noqa: B023
-
-            improves(sizes or (1,) * n_classes)
-            failures = 0
-            for size in range(2, 0 if sizes else _MOST_TRIED + 1):
-                failures = 0 if improves(tuple(min(size, cap) for cap in caps)) else failures + 1
-                if failures == 2:
-                    break
-            for k in _class_order(rows, caps) if sizes is None else ():
-                for change in (-1, 1):
-                    while True:
-                        best = min(bics, key=bics.__getitem__)
-                        candidate = (*best[:k], best[k] + change, *best[k + 1 :])
-                        if not (1 <= candidate[k] <= caps[k] and improves(candidate)):
-                            break
+            bics = _tried_sizes(partial(score, structure), rows, sizes, caps)
             yield from (((structure, candidate), bic) for candidate, bic in bics.items())
+
+
+def _tried_sizes(
+    score: Callable[[Sizes], float], rows: Source, given: Sizes | None, caps: Sizes
+) -> dict[Sizes, float]:
+    """Equal numbers of components, rising until BIC fails twice; then class by class."""
+    first = given or (1,) * len(caps)
+    bics = {first: score(first)}
+    if given is not None:
+        return bics
+
+    def improves(candidate: Sizes) -> bool:
+        if candidate in bics:
+            return False
+        least = min(bics.values())
+        bics[candidate] = score(candidate)
+        return bics[candidate] < least
+
+    failures = 0
+    for size in range(2, _MOST_TRIED + 1):
+        failures = 0 if improves(tuple(min(size, cap) for cap in caps)) else failures + 1
+        if failures == 2:
+            break
+    for k in _class_order(rows, caps):
+        for change in (-1, 1):
+            while True:
+                best = min(bics, key=bics.__getitem__)
+                candidate = (*best[:k], best[k] + change, *best[k + 1 :])
+                if not (1 <= candidate[k] <= caps[k] and improves(candidate)):
+                    break
+    return bics
 
 
 def _class_order(rows: Source, caps: Sizes) -> list[int]:

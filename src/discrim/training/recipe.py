@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 from discrim.arrays import Floats, Label
 from discrim.compute.threads import calm_blas
 from discrim.decision import Decision, make_decision
-from discrim.errors import check_choice, check_number
+from discrim.errors import check_choice, check_seed
 from discrim.training.classifier import Classifier
 from discrim.training.rows import Rows, Source
 from discrim.training.typicality import Calibration
@@ -49,7 +49,7 @@ class Recipe(ABC):
     random_state: int = 0
 
     def __post_init__(self) -> None:
-        check_number("random_state", self.random_state, 0, 2**32 - 1, whole=True)
+        check_seed(self.random_state)
 
     @abstractmethod
     def fit(self, rows: Source) -> Classifier:

@@ -13,7 +13,7 @@ from discrim.compute.threads import chunks
 from discrim.densities.kernel import KernelMeans
 from discrim.densities.neighbours import NeighbourMeans
 from discrim.densities.stored import StoredRows, batch_rows
-from discrim.errors import InputError, check_choice, check_number
+from discrim.errors import InputError, check_choice, check_seed
 from discrim.training.checks import check_measurements, check_values
 from discrim.training.kernel import KernelOptions
 from discrim.training.local import LocalOptions
@@ -96,7 +96,7 @@ class RegressionRecipe(LocalOptions):
     method: ClassVar[str]
 
     def __post_init__(self) -> None:
-        check_number("random_state", self.random_state, 0, 2**32 - 1, whole=True)
+        check_seed(self.random_state)
         self.check_options()
 
     @abstractmethod

@@ -9,7 +9,9 @@ import numpy as np
 
 from discrim.arrays import Floats
 from discrim.compute.threads import map_tasks
+from discrim.decision import Decision
 from discrim.densities.covariance import Evidence, Structure, estimate_gaussians
+from discrim.densities.moments import Moments
 from discrim.errors import check_number
 from discrim.training.classifier import Classifier
 from discrim.training.folds import held_out_weights
@@ -82,16 +84,7 @@ class RegularizedRecipe(GaussianRecipe):
             most = max(_JUDGED_ROWS // len(rows.classes), 50)
             if test.counts.max() > most:
                 test = sample_rows(test, most, self.random_state, by_label=True)
-            X, n_rows = np.asarray(test.X, float), float(moments.count.sum())
-
-            def judge(candidate: tuple[float, float]) -> Floats:
-                structure = _structure(*candidate)
-                given = moments.pooled() if structure.pooled else moments  # noqa: B023
-                evidence = Evidence(lambda _: n_rows)  # noqa: B023
-                density = estimate_gaussians(given, structure, evidence).density
-                return row_losses(density.scores(X), test.labels, decision)  # noqa: B023
-
-            losses.append(np.array(map_tasks(judge, grid)))
+            losses.append(_fold_losses(grid, moments, test, decision))
             labels.append(test.labels)
             weights.append(test.frequencies)
             if sum(each.sum() for each in weights) >= _JUDGED_ROWS:
@@ -100,6 +93,21 @@ class RegularizedRecipe(GaussianRecipe):
             return np.zeros((len(grid), 2))
         shares = prior_weights(np.concatenate(labels), np.concatenate(weights), decision.priors)
         return np.asarray(np.concatenate(losses, axis=2) @ shares)
+
+
+def _fold_losses(
+    grid: list[tuple[float, float]], moments: Moments, test: Rows, decision: Decision
+) -> Floats:
+    """The losses (candidates x 2 x rows) on `test` of each candidate, made from `moments`."""
+    X, n_rows = np.asarray(test.X, float), float(moments.count.sum())
+
+    def judge(candidate: tuple[float, float]) -> Floats:
+        structure = _structure(*candidate)
+        given = moments.pooled() if structure.pooled else moments
+        density = estimate_gaussians(given, structure, Evidence(lambda _: n_rows)).density
+        return row_losses(density.scores(X), test.labels, decision)
+
+    return np.array(map_tasks(judge, grid))
 
 
 def _structure(pooling: float, shrinkage: float) -> Structure:

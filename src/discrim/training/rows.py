@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -14,13 +14,16 @@ from discrim.caching import cached_property
 from discrim.compute.columns import summarise_columns
 from discrim.compute.jit import as_float64
 from discrim.compute.threads import chunk_rows, chunks, reduce_tasks
-from discrim.densities.base import one_copy
+from discrim.densities.base import ROUNDING, one_copy
 
 T = TypeVar("T")
 
 UNLABELED = -1
-# A spread this small beside the values themselves is rounding, as in 0.1 + 0.2 against 0.3.
-ROUNDING = 4 * np.finfo(float).eps
+
+
+def column_name(columns: Sequence[str] | None, index: int) -> str | int:
+    """A column's name, or its position where the columns have no names."""
+    return int(index) if columns is None else columns[index]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +96,7 @@ class Source(ABC):
         return float(self.label_counts[0])
 
     def column_name(self, index: int) -> str | int:
-        return int(index) if self.columns is None else self.columns[index]
+        return column_name(self.columns, index)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ from discrim.densities.moments import Moments, lightness
 from discrim.errors import listed
 from discrim.training.classifier import Classifier, Likelihood
 from discrim.training.recipe import Recipe
-from discrim.training.rows import Rows, Source
+from discrim.training.rows import Rows, Source, column_name
 from discrim.training.sampling import sample_rows
 
 
@@ -141,13 +141,18 @@ def column_cautions(moments: Moments, kept: Ints, columns: Sequence[str] | None)
         return ()
     aside = np.setdiff1d(np.arange(p), kept)
     varies = np.isin(aside, varying_columns(moments))
-    reasons = {"constant": aside[~varies], "a combination of earlier columns": aside[varies]}
-    return tuple(
-        f"Set aside as {reason}: column{'s' * (len(index) > 1)} "
-        f"{listed((columns[j] if columns else j for j in index.tolist()), most=20)}."
-        for reason, index in reasons.items()
-        if len(index)
-    )
+    constant = set_aside("as constant", aside[~varies], columns)
+    return constant + set_aside("as a combination of earlier columns", aside[varies], columns)
+
+
+def set_aside(
+    reason: str, index: Ints, columns: Sequence[str] | None, most: int = 20
+) -> tuple[str, ...]:
+    """A note that names these columns, if there are any."""
+    if not len(index):
+        return ()
+    names = listed((column_name(columns, j) for j in index), most)
+    return (f"Set aside {reason}: column{'s' * (len(index) > 1)} {names}.",)
 
 
 def _repairs(
@@ -156,7 +161,7 @@ def _repairs(
     basis, cautions = estimate.density.basis, []
     assert basis is not None
     if estimate.floored:
-        alone = listed(columns[j] if columns else j for j in estimate.separating)
+        alone = listed(column_name(columns, j) for j in estimate.separating)
         cautions.append(
             f"{f'Column {alone}' if alone else 'A combination of columns'} has no spread within "
             "the classes, and is used to separate them. Check that it does not restate the label."
