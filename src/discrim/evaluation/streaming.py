@@ -24,7 +24,10 @@ _SLABS = 9973.0
 
 
 class Reweighted(Source):
-    """A source with each chunk's weights changed. Rows whose weight becomes 0 are gone."""
+    """A source with each chunk's weights changed. Rows whose weight becomes 0 are gone.
+
+    `weigh` is shown the same chunks in every pass, whatever `size` is asked for.
+    """
 
     def __init__(self, source: Source, weigh: Callable[[Rows], Floats]) -> None:
         self.source, self.weigh = source, weigh
@@ -39,14 +42,14 @@ class Reweighted(Source):
 
         def on_chunk(chunk: Rows) -> T | None:
             rest = chunk.reweighted(weigh(chunk))
-            return work(rest) if len(rest) else None
+            return rest.reduce(work, merge, size) if len(rest) else None
 
         def on_pair(first: T | None, second: T | None) -> T | None:
             if first is None or second is None:
                 return second if first is None else first
             return merge(first, second)
 
-        return cast(T, self.source.reduce(on_chunk, on_pair, size))
+        return cast(T, self.source.reduce(on_chunk, on_pair))
 
 
 def tally_of(classifier: Classifier, source: Source) -> Floats:
@@ -88,9 +91,9 @@ def k_fold_tally(refitter: Refitter, source: Source, n_folds: int, seed: int) ->
     origin, direction = source.survey.mean, random_direction(source.survey, seed) * _SLABS
 
     def weigh(fold: int, held_out: bool, chunk: Rows) -> Floats:
-        slabs = np.floor(np.einsum("ij,j->i", chunk.X - origin, direction))
-        inside = (slabs % n_folds == fold) & (chunk.labels != UNLABELED)
-        return np.asarray(chunk.frequencies * (inside == held_out))
+        places = np.einsum("ij,j->i", chunk.X - origin, direction)
+        inside = _weight_in_fold(chunk, places, fold, n_folds)
+        return inside if held_out else chunk.frequencies - inside
 
     def weight_in(fold: int, chunk: Rows) -> float:
         return float(weigh(fold, True, chunk).sum())
@@ -105,6 +108,22 @@ def k_fold_tally(refitter: Refitter, source: Source, n_folds: int, seed: int) ->
             classifier = refitter.fit(Reweighted(source, partial(weigh, fold, False)))
             table += tally_of(classifier, Reweighted(source, partial(weigh, fold, True)))
     return table
+
+
+def _weight_in_fold(chunk: Rows, places: Floats, fold: int, n_folds: int) -> Floats:
+    """Copies, and rows at one place, are dealt to the folds in turn, starting from their slab's.
+
+    Holding them out together would hide whole cells of a table of categories from training.
+    """
+    labeled, first = chunk.labels != UNLABELED, np.floor(places).astype(np.int64)
+    if chunk.weights is None and np.diff(np.sort(places[labeled])).all():
+        return np.asarray(chunk.frequencies * (labeled & (first % n_folds == fold)))
+    copies = (chunk.frequencies / chunk.one_copy).astype(np.int64) * labeled
+    order = np.lexsort((chunk.labels, places))
+    before = np.cumsum(copies[order]) - copies[order]
+    first[order] += before - before[np.searchsorted(places[order], places[order])]
+    here = (first + copies - 1 - fold) // n_folds - (first - 1 - fold) // n_folds
+    return np.asarray(chunk.frequencies * (here / np.maximum(copies, 1)))
 
 
 def _without(source: Source, row: Rows) -> Source:
