@@ -1,6 +1,8 @@
 """`--scheduler`: the Dask cluster that a command works on."""
 
 import logging
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -38,7 +40,10 @@ def cluster(scheduler: str | None) -> Iterator[Any]:
 
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_SETTINGS))
-        address = stack.enter_context(_local_cluster()) if scheduler == "local" else scheduler
+        address = scheduler
+        if scheduler == "local":
+            with _signals_held():
+                address = stack.enter_context(_local_cluster())
         try:
             client = stack.enter_context(distributed.Client(address, timeout=CONNECT_SECONDS))
             client.wait_for_workers(1, timeout=CONNECT_SECONDS)
@@ -62,6 +67,24 @@ def cluster(scheduler: str | None) -> Iterator[Any]:
                 "The Dask cluster lost its scheduler, or its workers keep dying. See their logs, "
                 "and give them more memory if they ran out; or leave out --scheduler."
             ) from None
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Answer Ctrl-C and SIGTERM after the block, since a half-started cluster cannot be closed."""
+    with ExitStack() as stack:
+        caught: list[int] = []
+        stack.callback(lambda: signal.raise_signal(caught[0]) if caught else None)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            before = signal.signal(number, lambda number, _: caught.append(number))
+            stack.callback(signal.signal, number, before)
+        if sys.platform != "win32":  # Workers inherit the mask, and so are deaf as they start.
+            from multiprocessing import resource_tracker
+
+            resource_tracker.ensure_running()  # Starting it later would lift the mask.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
 
 
 def _local_cluster() -> Any:

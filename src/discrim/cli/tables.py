@@ -1,5 +1,7 @@
 """From a command's options to the rows of the user's table."""
 
+import signal
+import threading
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -21,6 +23,10 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon"
 _DECIMALS = {"point": ".", ".": ".", "comma": ",", ",": ","}
 # Up to this many values, such as doses of 0.5, 1 and 2, may be classes although they are fractions.
 _FEW_VALUES = 10
+
+# Importing polars has put in its own handler, under which a wait on a pipe outlasts Ctrl-C.
+if threading.current_thread() is threading.main_thread():
+    signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT) or signal.SIG_DFL)
 
 
 def file_format(options: Options) -> Format:
