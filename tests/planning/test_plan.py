@@ -263,6 +263,24 @@ def test_unlabelled_rows_of_another_class_are_pointed_out(missed):
     assert any("missed a class" in caution for caution in made.cautions) == missed
 
 
+@pytest.mark.parametrize("model", [KNN(k=7), KNN(k=45), Stepwise(KNN(k=7))])
+def test_a_given_k_may_exceed_the_smallest_samples_of_the_curve(model):
+    made = plan(*two_normals(2, 2.0).sample(120, 0), model)
+    assert made.forecast(120).rate == pytest.approx(made.pilot_rate, abs=0.01)
+    assert made.pilot_rate / 2 < made.floor.rate < made.forecast(120).rate
+    assert made.forecast(4).rate > 0.3  # All the rows vote, so it is little more than a guess.
+
+
+def test_with_no_priors_or_costs_the_cost_is_the_rate():
+    floor = plan(*blobs(40), PLAIN).floor
+    assert (floor.cost, *floor.cost_interval) == pytest.approx((floor.rate, *floor.interval))
+
+
+def test_a_pilot_with_no_mistakes_puts_no_target_out_of_reach():
+    made = plan(*two_normals(2, 50.0).sample(60, 0), PLAIN)
+    assert {made.cheapest(target, 1, 1).verdict for target in (0, 1e-6)} == {"too small to tell"}
+
+
 def test_progress_rises_to_its_total():
     seen = []
     plan(*blobs(60), PLAIN, progress=lambda done, total: seen.append(done / total))
@@ -280,6 +298,7 @@ def test_progress_rises_to_its_total():
         (lambda X, y: plan(X, y, LDA), "one of discrim's classifiers"),
         (lambda X, y: plan(X, y, LDA(costs=np.zeros((3, 3)))), "No mistake costs anything"),
         (lambda X, y: plan(X, y, random_state=-1), "random_state"),
+        (lambda X, y: plan(X, y, progress=True), "function of"),
         (lambda X, y: clustered().forecast(0), "n_labeled"),
         (lambda X, y: clustered().forecast(10, np.nan), "n_unlabeled"),
         (lambda X, y: clustered().cheapest(5, 1, 1), "0.05 for 5%"),

@@ -50,6 +50,8 @@ def plan(
     model = LDA(shrinkage="auto") if model is None else model
     if not isinstance(model, BaseClassifier):
         raise InputError(f"model is {model!r}. Give one of discrim's classifiers, such as LDA().")
+    if progress is not None and not callable(progress):
+        raise InputError(f"progress is {progress!r}. Give a function of (done, total), or None.")
     rows = training_rows(X, y, sample_weight, groups, getattr(model, "unlabeled", None))
     result = make_plan(model.recipe(), rows, random_state, progress)
     for caution in result.cautions:

@@ -130,7 +130,7 @@ def _anchors(pilot: Pilot, measure: int, blind: float, spread: float) -> Floats:
     ) * losses
     stake = float((padded * losses).sum() / max(padded.sum(), 1e-300)) / ceiling
     n_rows = pilot.size / max(stake, 1.0) / pilot.design_effect
-    if measure == pilot.headline:
+    if np.allclose(losses, pilot.losses[pilot.headline], atol=0):
         counting = (seen * (1 - seen) + 1 / n_rows) / n_rows
         n_rows /= max(
             1 + (spread / ceiling) ** 2 / _VARIANCE_AT_A_THIRD / counting, _OVERDISPERSION

@@ -21,7 +21,7 @@ from discrim.compute.processes import spread
 from discrim.errors import is_choice
 from discrim.simulation.engine import Scheme, Trial, rough_repeat
 from discrim.simulation.learners import RecipeLearner
-from discrim.simulation.plan_pilot import Contrast, Pilot
+from discrim.simulation.plan_pilot import Contrast, Pilot, for_size
 from discrim.simulation.plan_worlds import Worlds, has_one_covariance
 from discrim.simulation.population import KnownPopulation
 from discrim.simulation.rules import bayes_recipe
@@ -128,8 +128,10 @@ class Simulator:
         return Trial(1, [Scheme("best", learner, 1)])
 
     def _supervised(self, sizes: Sequence[int], world: KnownPopulation) -> list[Trial]:
-        learner = RecipeLearner(self._recipe, world)
-        return [Trial(n, [Scheme("plan", learner, n)]) for n in sizes]
+        return [
+            Trial(n, [Scheme("plan", RecipeLearner(for_size(self._recipe, n), world), n)])
+            for n in sizes
+        ]
 
     @cached_property
     def _losses(self) -> Floats:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -144,10 +144,11 @@ class Pilot:
     def with_a_third(self) -> Contrast:
         """The loss with a third of the labels, less that with all."""
         rows, count = self.labeled, int(np.clip(_BUDGET / self.work(self.size / 3), 3, 24))
-        fit = self.recipe.for_folds(self.fitted).fit
+        recipe = self.recipe.for_folds(self.fitted)
         splits = list(islice(self._splits(rows, 3), 3 if self.size > _MOST_JUDGED else count))
         judged = np.array([rows.frequencies - kept for kept in splits])
-        found = np.array([self._row_losses(fit(rows.reweighted(kept)), rows) for kept in splits])
+        rules = (for_size(recipe, kept.sum()).fit(rows.reweighted(kept)) for kept in splits)
+        found = np.array([self._row_losses(rule, rows) for rule in rules])
         errors = self.errors
         if errors.decided is None:  # Copies were judged in several folds.
             whole = np.full(len(rows), errors.cost if self.headline == COST else errors.rate)
@@ -228,6 +229,14 @@ class Pilot:
                     "every labelled class, so the pilot may have missed a class. Label some of "
                     "those with the lowest typicality first."
                 )
+
+
+def for_size(recipe: Any, n_rows: float) -> Any:
+    """A curve passes through samples of fewer rows than a given k, where all the rows vote."""
+    if hasattr(recipe, "base"):
+        return replace(recipe, base=for_size(recipe.base, n_rows))
+    k = getattr(recipe, "k", "auto")
+    return recipe if isinstance(k, str) or k <= n_rows else replace(recipe, k=max(int(n_rows), 1))
 
 
 def _partly_labeled(rows: Rows, kept: Floats, spare: Rows) -> Rows:

@@ -210,7 +210,9 @@ class Plan(Result):
         bought: tuple[Any, ...] = (None,) * 5
         if found is None:
             forecast, chance = self.floor, outlook.chance(target, MOST_ROWS)
+            # No interval reaches 0, but a pilot with no mistakes cannot rule it out.
             beyond = target < outlook.interval(math.inf)[0] or target == 0
+            beyond &= (self.pilot_rate if measure == "rate" else self.pilot_cost) > 0
             verdict = "out of reach" if beyond else "too small to tell"
         else:
             forecast, chance = self.forecast(*found), outlook.chance(target, *found)
@@ -262,8 +264,9 @@ def _notes(pilot: Pilot) -> Iterator[str]:
         )
     if not has_one_covariance(pilot.recipe):
         yield (
-            "With many more rows this rule may learn shapes that the pilot is too small to show, "
-            "so forecasts far beyond the pilot, and the floor, are less sure than they look."
+            "This rule depends on shapes that the pilot is too small to show, so forecasts far "
+            "beyond the pilot, and the floor, are less sure than they look. They may be too "
+            "hopeful: plan again as labels come in."
         )
     if pilot.rows.groups is not None:
         yield (
