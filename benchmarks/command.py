@@ -88,10 +88,12 @@ def predict_case(name, path, label, folder):
     return Case(name, ours, {"pandas + scikit-learn": script}, agree)
 
 
-def write_classes(path, n_rows):
-    X, y = gaussian_classes(n_rows, 10, 3)
-    table = pl.DataFrame(X, [f"x{j}" for j in range(10)])
-    table.with_columns(kind=pl.Series(["a", "b", "c"]).gather(y)).write_csv(path)
+def write_classes(path, n_rows, n_columns=10, n_classes=3):
+    X, y = gaussian_classes(n_rows, n_columns, n_classes)
+    table = pl.DataFrame(X, [f"x{j}" for j in range(n_columns)], orient="row")
+    table.with_columns(kind=pl.Series([f"c{k}" for k in range(n_classes)]).gather(y)).write_csv(
+        path
+    )
     return path
 
 
@@ -107,3 +109,10 @@ def cases():
     yield fit_case("discrim fit, 2M x 10 CSV", large, "kind", False, 3)
     medium = write_classes(folder / "medium.csv", 500_000)
     yield predict_case("discrim predict, 500k x 10 CSV", medium, "kind", folder)
+    for name, shape in {
+        "1M x 1 CSV": (1_000_000, 1, 2),
+        "11k x 2000 CSV": (11_000, 2000, 2),
+        "100k x 10 CSV, 200 classes": (100_000, 10, 200),
+    }.items():
+        path = write_classes(folder / "other.csv", *shape)
+        yield fit_case(f"discrim fit, {name}", path, "kind", False, 1)

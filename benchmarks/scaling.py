@@ -2,9 +2,9 @@
 
 import multiprocessing
 import resource
-import time
 
 import numpy as np
+from harness import best_time
 
 import discrim
 
@@ -50,9 +50,10 @@ def measure(name, factor):
         y[part] = rng.integers(0, 3, 10_000)
         X[part] = rng.standard_normal((10_000, n_columns)) + y[part, None] / np.sqrt(n_columns)
     work(X[:40_000], y[:40_000])
-    before, start = peak_bytes(), time.perf_counter()
-    output = work(X, y)
-    return time.perf_counter() - start, max(peak_bytes() - before - output.nbytes, 0), X.nbytes
+    before = peak_bytes()
+    output = work(X, y).nbytes
+    extra = max(peak_bytes() - before - output, 0)
+    return best_time(lambda: work(X, y).shape)[0], extra, X.nbytes
 
 
 def main():

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 from gaussian import fit_and_predict, leave_one_out
 from harness import Case, gaussian_classes, in_r, shape_name
+from neighbours import search_case
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -58,6 +59,14 @@ def gaussian_cases():
             )
         },
         np.array_equal,
+    )
+    X, y = gaussian_classes(1100, 2000, 2, seed=4)
+    train, test = (X[:100] + 0.1 * y[:100, None], y[:100]), (X[100:] + 0.1 * y[100:, None], y[100:])
+    yield Case(
+        "LDA at its defaults, 100 x 2000",
+        lambda: LDA().fit(*train).score(*test),
+        {"scikit-learn svd": lambda: LinearDiscriminantAnalysis().fit(*train).score(*test)},
+        lambda ours, theirs: ours >= theirs,  # It drops directions where discrim shrinks.
     )
     X, y = gaussian_classes(200_000, 25, 4, seed=5)
     yield Case(
@@ -160,6 +169,13 @@ def unlabeled_cases():
         )
 
 
+def neighbour_cases():
+    for shape in ((100, 3, 2), (300_000, 1, 2), (1000, 2000, 2), (20_000, 10, 200)):
+        X, y = gaussian_classes(*shape, seed=10)
+        data = X, y, X[:5000] + 0.01
+        yield search_case(shape_name(X, y), lambda data=data: data, 5, trees=shape[1] <= 10)
+
+
 def cases():
-    for group in (gaussian_cases, one_row_cases, tuned_cases, unlabeled_cases):
+    for group in (gaussian_cases, neighbour_cases, one_row_cases, tuned_cases, unlabeled_cases):
         yield from group()

@@ -165,7 +165,7 @@ def ledoit_wolf(moments: Moments, fourth_powers: Floats | None = None) -> Floats
     counts, rows = (v.sum(keepdims=True) if pooled else v for v in (moments.count, moments.rows))
     for g, n in enumerate(rows):
         correlations = correlation(moments.scatter[g])
-        trace, squares = correlations.trace(), np.vdot(correlations, correlations)
+        trace, squares = correlations.trace(), np.einsum("ij,ij", correlations, correlations)
         if squares - trace > 1e-12:
             fourth = trace**2 + 2 * squares
             if fourth_powers is not None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg.blas import dtrmm
 
 from discrim.arrays import Floats, Ints
 from discrim.caching import cached_property
@@ -98,7 +99,9 @@ class Gaussians(Density):
         whitener = self.layout.split(self.model)[2][group]
         if len(whitener) == 1:
             return np.asarray(vectors * whitener * whitener)
-        return np.asarray(vectors @ whitener.T @ whitener)
+        # SciPy's BLAS, as in the kernels: NumPy's has other threads, and the two would contend.
+        whitened = dtrmm(1.0, whitener.T, vectors.T, trans_a=True)
+        return np.asarray(dtrmm(1.0, whitener.T, whitened, overwrite_b=True).T)
 
     def component_distances(self, X: Floats) -> tuple[Floats, Floats]:
         """Squared distances, and log(share / normaliser), over each row's observed columns.

@@ -128,7 +128,7 @@ def _log_likelihood(density: Gaussians, moments: Moments) -> float:
         squares = 0.0
         for whitener, scatter in zip(whiteners, moments.scatter, strict=True):
             half = dlauum(whitener.T)[0].T  # The lower triangle of the inverse covariance.
-            squares += 2 * np.vdot(half, scatter) - half.diagonal() @ scatter.diagonal()
+            squares += 2 * np.einsum("ij,ij", half, scatter) - np.einsum("ii,ii", half, scatter)
     present = moments.count > 0
     count = moments.count[present]
     return float(count @ (numbers[present] + np.log(count / count.sum())) - squares / 2)

@@ -170,7 +170,8 @@ def bic_scorer(
     weight = 0.0 if source.counts.any() else 1.0
     if source.counts.any() and source.unlabeled_count and recipe.unlabeled_weight != "auto":
         weight = float(recipe.unlabeled_weight)
-    rough = replace(recipe, tol=max(recipe.tol, 1e-2))
+    # Spare components leave a flat ridge, along which nothing is gained that BIC could notice.
+    rough = replace(recipe, tol=max(recipe.tol, 1e-2, min(1e-5 * source.survey.weight, 10.0)))
     setting = Setting.of(rough, source, structure, n_classes)
     n_rows = source.counts.sum() + weight * source.unlabeled_count
 
