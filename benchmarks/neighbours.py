@@ -73,7 +73,8 @@ def plain(X, queries, metric):
 
 
 def by_scikit_learn(X, y, queries, k, metric):
-    return KNeighborsClassifier(k, metric=metric, n_jobs=-1).fit(X, y).predict_proba(queries)
+    jobs = -1 if len(queries) >= 2000 else None  # Starting its threads takes some milliseconds.
+    return KNeighborsClassifier(k, metric=metric, n_jobs=jobs).fit(X, y).predict_proba(queries)
 
 
 def by_onedal(X, y, queries, k, metric, algorithm="auto"):

@@ -67,6 +67,9 @@ Singles: TypeAlias = Annotated[NDArray[Any], array_type("float32", 1, written=Tr
 # A panel's rows times a group's queries fill 24 of 32 registers, or 12 of 16.
 PANEL = 64 if REGISTER_BYTES == 64 else 16
 GROUP = 6
+_SCORES = GROUP * PANEL
+# From so many columns on, settling a row costs more than picking the likeliest one first.
+_PICKY_COLUMNS = 48
 BLOCK_ROWS = 512
 # In more columns than this boxes seldom prune, and blocks are twice as large.
 SMALL_BLOCK_COLUMNS = 24
@@ -264,9 +267,9 @@ def _threshold(limit: float, norm: float, zoom: float, n_columns: int, manhattan
 
 @inline_step
 def _screen(
-    panels: Any, at: int, n_columns: int, manhattan: bool, visitors: Any, slot: int, masks: Any
+    panels: Any, at: int, n_columns: int, manhattan: bool, visitors: Any, slot: int, scores: Any
 ) -> Any:
-    """For a group of visitors, the rows of one panel that pass. Returns 0 where none does."""
+    """Bits for those of a group of visitors that pass a row of one panel; then `scores` are set."""
     s0 = s1 = s2 = s3 = s4 = s5 = load(panels, at, PANEL)
     x, q, p = visitors.coordinates, slot * n_columns, n_columns
     if manhattan:
@@ -291,8 +294,35 @@ def _screen(
     m0, m1 = at_most(s0, item(thresholds, slot)), at_most(s1, item(thresholds, slot + 1))
     m2, m3 = at_most(s2, item(thresholds, slot + 2)), at_most(s3, item(thresholds, slot + 3))
     m4, m5 = at_most(s4, item(thresholds, slot + 4)), at_most(s5, item(thresholds, slot + 5))
-    masks[0], masks[1], masks[2], masks[3], masks[4], masks[5] = m0, m1, m2, m3, m4, m5
-    return m0 | m1 | m2 | m3 | m4 | m5
+    if not m0 | m1 | m2 | m3 | m4 | m5:
+        return 0
+    store(scores, 0, s0)
+    store(scores, PANEL, s1)
+    store(scores, 2 * PANEL, s2)
+    store(scores, 3 * PANEL, s3)
+    store(scores, 4 * PANEL, s4)
+    store(scores, 5 * PANEL, s5)
+    return (
+        (m0 != 0)
+        | (m1 != 0) << 1
+        | (m2 != 0) << 2
+        | (m3 != 0) << 3
+        | (m4 != 0) << 4
+        | (m5 != 0) << 5
+    )
+
+
+@inline_step
+def _least_lane(scores: Any, at: int, mask: int) -> int:
+    lane = lowest_bit(mask)
+    least = item(scores, at + lane)
+    while mask:
+        other = lowest_bit(mask)
+        mask &= mask - 1
+        score = item(scores, at + other)
+        lane = other if score < least else lane
+        least = min(score, least)
+    return lane  # type: ignore[no-any-return]
 
 
 @kernel
@@ -313,8 +343,8 @@ def _visit(
     """Take the blocks of `route` in turn: the first `n_homes` for the queries at home there."""
     tiles, points, scale, queries = borrowed((tiles, points, scale, queries))
     strips, visitors, lists = borrowed((strips, visitors, lists))
-    n_columns, visits = len(scale), 0
-    masks = scratch(GROUP, np.int64)
+    n_columns, visits, picky = len(scale), 0, len(scale) >= _PICKY_COLUMNS
+    scores = scratch(_SCORES, np.float32)
     distances, rows = scratch(PANEL, np.float64), scratch(PANEL, np.float64)
     for leg in range(len(route)):
         block, count = route[leg], 0
@@ -342,26 +372,27 @@ def _visit(
         at = tiles.panel_starts[block] * (n_columns + 1) * PANEL
         for panel in range(tiles.starts[block], tiles.stops[block], PANEL):
             for group in range(0, count, GROUP):
-                if not _screen(tiles.panels, at, n_columns, manhattan, visitors, group, masks):
-                    continue
-                passed = 0
-                for member in range(GROUP):
-                    passed |= (item(masks, member) != 0) << member
+                passed = _screen(tiles.panels, at, n_columns, manhattan, visitors, group, scores)
                 while passed:
-                    slot = group + lowest_bit(passed)
+                    slot, own = group + lowest_bit(passed), lowest_bit(passed) * PANEL
                     passed &= passed - 1
-                    mask, query, found = item(masks, slot - group), item(visitors.queries, slot), 0
+                    query, screened = item(visitors.queries, slot), load(scores, own, PANEL)
+                    mask = at_most(screened, item(visitors.thresholds, slot))
                     while mask:
-                        row = item(tiles.order, panel + lowest_bit(mask))
-                        mask &= mask - 1
-                        distance = reduced_distance(points, row, queries, query, scale, manhattan)
-                        put(distances, found, distance)
-                        put(rows, found, row)
-                        found += (distance <= item(limits, query)) & admits(lists, query, row)
-                    insert(lists, query, distances, rows, found)
-                    limit, norm = limit_of(lists, query), item(visitors.norms, slot)
-                    put(limits, query, limit)
-                    threshold = _threshold(limit, norm, zoom, n_columns, manhattan)
-                    put(visitors.thresholds, slot, threshold)
+                        batch = 1 << _least_lane(scores, own, mask) if picky else mask
+                        mask, found = mask & ~batch, 0
+                        while batch:
+                            row = item(tiles.order, panel + lowest_bit(batch))
+                            batch &= batch - 1
+                            gap = reduced_distance(points, row, queries, query, scale, manhattan)
+                            put(distances, found, gap)
+                            put(rows, found, row)
+                            found += (gap <= item(limits, query)) & admits(lists, query, row)
+                        insert(lists, query, distances, rows, found)
+                        limit, norm = limit_of(lists, query), item(visitors.norms, slot)
+                        put(limits, query, limit)
+                        threshold = _threshold(limit, norm, zoom, n_columns, manhattan)
+                        put(visitors.thresholds, slot, threshold)
+                        mask &= at_most(screened, item(visitors.thresholds, slot))
             at += (n_columns + 1) * PANEL
     return visits

@@ -14,7 +14,7 @@ _COUNTED_ROWS, _SAMPLED_ROWS = 20_000, 4000
 def duplicated_rows(rows: Source) -> tuple[float, tuple[str, ...]]:
     """How many labelled rows repeat another, label and all, and a note if any do."""
     exact = rows.shape[0] <= _COUNTED_ROWS
-    sample = sample_rows(rows, _COUNTED_ROWS if exact else _SAMPLED_ROWS, 0)
+    sample = sample_rows(rows, _COUNTED_ROWS if exact else _SAMPLED_ROWS, 0, bare=True)
     copies = (sample.frequencies / sample.one_copy)[sample.labels != UNLABELED]
     repeats = float(copies.sum() - len(copies))
     if not repeats:

@@ -30,6 +30,7 @@ _JUDGED_ROWS = 10_000
 _TUNING_ROWS, _TUNING_ROWS_A_COLUMN = 100_000, 20
 # Beyond this many multiplications to factor one candidate, the grid is thinned.
 _COSTLY = 10**9
+_THREAD_WORK = 2 * 10**6
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -99,15 +100,17 @@ def _fold_losses(
     grid: list[tuple[float, float]], moments: Moments, test: Rows, decision: Decision
 ) -> Floats:
     """The losses (candidates x 2 x rows) on `test` of each candidate, made from `moments`."""
-    X, n_rows = np.asarray(test.X, float), float(moments.count.sum())
+    X = np.asarray(test.X, float)
 
     def judge(candidate: tuple[float, float]) -> Floats:
         structure = _structure(*candidate)
         given = moments.pooled() if structure.pooled else moments
-        density = estimate_gaussians(given, structure, Evidence(lambda _: n_rows)).density
+        density = estimate_gaussians(given, structure, Evidence.of(moments)).density
         return row_losses(density.scores(X), test.labels, decision)
 
-    return np.array(map_tasks(judge, grid))
+    # Small candidates are mostly Python, and threads would only queue for the interpreter.
+    costly = moments.scatter.size * (len(X) + X.shape[1]) > _THREAD_WORK
+    return np.array(map_tasks(judge, grid) if costly else list(map(judge, grid)))
 
 
 def _structure(pooling: float, shrinkage: float) -> Structure:

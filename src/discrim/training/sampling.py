@@ -48,10 +48,13 @@ def row_keys(rows: Rows, seed: int) -> Ints:
 _Piece = tuple[Rows, Floats]
 
 
-def sample_rows(source: Source, most: int, seed: int, *, by_label: bool = False) -> Rows:
+def sample_rows(
+    source: Source, most: int, seed: int, *, by_label: bool = False, bare: bool = False
+) -> Rows:
     """About `most` distinct rows in a random order, each once, with the weight of all its copies.
 
-    With `by_label`, each class and the unlabelled rows get up to `most` of their own.
+    With `by_label`, each class and the unlabelled rows get up to `most` of their own. A `bare`
+    sample has labels and weights but no columns, which spares copying them.
     """
     survey, n_labels = source.survey, len(source.classes) + 1
     direction, phase = random_direction(survey, seed) * _SLABS, _draws(seed, 1)[0] - 0.5
@@ -81,6 +84,7 @@ def sample_rows(source: Source, most: int, seed: int, *, by_label: bool = False)
         def candidates(rows: Rows) -> list[_Piece]:
             given = rows.X, rows.labels, rows.frequencies, survey.mean, direction, phase, cutoffs
             index, keys, weights = rows_under_cutoff(*given)
+            rows = replace(rows, X=rows.X[:, :0]) if bare else rows
             return [(rows.take(index, weights), keys)]
 
         return settle(source.reduce(candidates, pool))[0]

@@ -61,7 +61,7 @@ def rows_worth_merging(layout: Layout) -> int:
 
 def evidence_of(source: Source, *, labeled_only: bool = True) -> Evidence:
     def distinct_rows(most: int) -> float:
-        sample = sample_rows(source, most, 0, by_label=True)
+        sample = sample_rows(source, most, 0, by_label=True, bare=True)
         return len(sample.labeled() if labeled_only else sample)
 
     def fourth_powers(means: Floats, scales: Floats) -> Floats:
