@@ -90,10 +90,10 @@ def predict_case(name, path, label, folder):
 
 def write_classes(path, n_rows, n_columns=10, n_classes=3):
     X, y = gaussian_classes(n_rows, n_columns, n_classes)
+    # pandas reads labels of one letter far faster than longer ones, so the peer gets those.
+    names = pl.Series([chr(ord("a") + k) if k < 26 else f"c{k}" for k in range(n_classes)])
     table = pl.DataFrame(X, [f"x{j}" for j in range(n_columns)], orient="row")
-    table.with_columns(kind=pl.Series([f"c{k}" for k in range(n_classes)]).gather(y)).write_csv(
-        path
-    )
+    table.with_columns(kind=names.gather(y)).write_csv(path)
     return path
 
 

@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+import scipy  # It loads `special` on first use, which a plain fit never needs.
 
 from discrim.arrays import Floats
 
@@ -30,7 +30,7 @@ class FTest:
         if not df2 > 0:
             return cls(float(value), math.nan, float(df1), math.nan, math.nan)
         f = float(ratio * df2 / df1)
-        return cls(float(value), f, float(df1), float(df2), float(fdtrc(df1, df2, f)))
+        return cls(float(value), f, float(df1), float(df2), float(scipy.special.fdtrc(df1, df2, f)))
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class ChiSquareTest:
 
     @classmethod
     def of(cls, value: float, df: float) -> ChiSquareTest:
-        return cls(float(value), float(df), float(chdtrc(df, value)))
+        return cls(float(value), float(df), float(scipy.special.chdtrc(df, value)))
 
 
 @dataclass(frozen=True)
