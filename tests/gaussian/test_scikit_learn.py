@@ -12,7 +12,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
 
 EXCEPTIONS = {
     "check_estimators_nan_inf": "fit refuses NaN, but predict uses the columns that a row has",
-    "check_supervised_y_no_nan": "a NaN in y means that the row has no label",
 }
 
 

@@ -197,7 +197,8 @@ def _advance(
 ) -> None:
     """Take in the sweep at the trial point, and set the next trial or a final phase."""
     rounding = 1e-15 * (abs(status[LIKELIHOOD]) + status[_COUNT])
-    if likelihood >= status[LIKELIHOOD] - rounding:
+    resumed = status[PHASE] == RESUMED and likelihood > -np.inf
+    if resumed or likelihood >= status[LIKELIHOOD] - rounding:
         status[LIKELIHOOD] = max(likelihood, status[LIKELIHOOD])
         _accept(mixture, vectors, status, moments, tol)
     elif status[PHASE] != RUNNING or (status[_PLAIN] and not likelihood > -np.inf):
@@ -223,8 +224,10 @@ def _advance(
 
 @lean_step
 def _restart(mixture: Mixture, vectors: Any, status: Any) -> bool:
-    """Make the point the trial, of which nothing is known."""
-    status[LIKELIHOOD], status[_BOOST], status[_CALM] = -np.inf, 1.0, 0
+    """Make the point the trial. Its likelihood stands if it has been swept on these rows."""
+    status[_BOOST], status[_CALM] = 1.0, 0
+    if not status[SWEEPS]:
+        status[LIKELIHOOD] = -np.inf
     return _try(mixture, vectors, POINT, np.float64(0.0))
 
 

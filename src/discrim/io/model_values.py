@@ -146,8 +146,9 @@ def _conforms(value: Any, hint: Any) -> bool:
         return True
     if origin in (Union, UnionType):
         return any(_conforms(value, option) for option in arguments)
-    if origin is np.ndarray:
-        (scalar,) = get_args(arguments[1])
+    if origin is get_origin(NDArray[Any]):
+        # From NumPy 2.5 on, NDArray is an alias whose one argument is the scalar type.
+        (scalar,) = get_args(arguments[1]) if origin is np.ndarray else arguments
         wanted = get_origin(scalar) or scalar
         return isinstance(value, np.ndarray) and (
             not isinstance(wanted, type) or np.issubdtype(value.dtype, wanted)
