@@ -261,7 +261,8 @@ def test_columns_in_another_order_are_refused():
     X, y = UNEQUAL.sample(50)
     frame = pl.DataFrame(X, schema=["a", "b", "c"])
     population = Population.from_model(LDA().fit(frame, y))
-    assert population.actual_error(tree.DecisionTreeClassifier().fit(frame, y)).rate < 0.4
+    named, plain = (tree.DecisionTreeClassifier(random_state=0).fit(rows, y) for rows in (frame, X))
+    assert population.actual_error(named).rate == population.actual_error(plain).rate
     for model in (LDA(), linear_model.LogisticRegression()):
         with pytest.raises(InputError, match="in that order"):
             population.actual_error(model.fit(frame["c", "b", "a"], y))
