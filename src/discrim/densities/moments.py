@@ -119,10 +119,15 @@ def dependent_columns(correlations: Floats) -> Bools:
             return np.zeros(p, bool)
     except np.linalg.LinAlgError:
         pass
-    factor, dependent, rank = np.zeros((p, p)), np.ones(p, bool), 0
-    for j in range(p):
-        rest = correlations[j, j:] - factor[:rank, j] @ factor[:rank, j:]
-        if rest[0] > DEPENDENT:
-            factor[rank, j:] = rest / np.sqrt(rest[0])
-            dependent[j], rank = False, rank + 1
-    return dependent
+    return ~skipping_cholesky(correlations, np.full(p, DEPENDENT))[0]
+
+
+def skipping_cholesky(matrix: Floats, least: Floats) -> tuple[Bools, Floats]:
+    """Which columns, taken in order, have a pivot above `least`; and their lower factor."""
+    factor = np.zeros_like(matrix)
+    for j in range(len(matrix)):
+        rest = matrix[j:, j] - factor[j:, :j] @ factor[j, :j]
+        if rest[0] > least[j]:
+            factor[j:, j] = rest / np.sqrt(rest[0])
+    kept = factor.diagonal() > 0
+    return kept, factor[np.ix_(kept, kept)]

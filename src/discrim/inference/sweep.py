@@ -20,7 +20,7 @@ from scipy.linalg.blas import dgemm, dger
 
 from discrim.arrays import Bools, Floats, Ints
 from discrim.densities.base import ROUNDING
-from discrim.densities.moments import Moments
+from discrim.densities.moments import Moments, skipping_cholesky
 
 # The sweep holds a few tables of columns x columns: 200 MB each at this size.
 MOST_COLUMNS = 5000
@@ -114,7 +114,7 @@ class Sweep:
         for start in range(0, len(outside), _BLOCK):
             block = outside[start : start + _BLOCK]
             least = np.maximum(SINGULAR * self._within[block], _FLOOR**2)
-            kept, factor = _skipping_cholesky(self._table[np.ix_(block, block)], least)
+            kept, factor = skipping_cholesky(self._table[np.ix_(block, block)], least)
             if kept.any():
                 self._pivot_block(block[kept], factor)
 
@@ -135,14 +135,3 @@ class Sweep:
         self._table[column] = self._table[:, column] = sign * line / pivot
         self._table[column, column] = -1 / pivot
         self.inside[column] = sign > 0
-
-
-def _skipping_cholesky(matrix: Floats, least: Floats) -> tuple[Bools, Floats]:
-    """Which columns, taken in order, have a pivot above `least`; and their lower factor."""
-    factor = np.zeros_like(matrix)
-    for j in range(len(matrix)):
-        rest = matrix[j:, j] - factor[j:, :j] @ factor[j, :j]
-        if rest[0] > least[j]:
-            factor[j:, j] = rest / np.sqrt(rest[0])
-    kept = factor.diagonal() > 0
-    return kept, factor[np.ix_(kept, kept)]

@@ -19,7 +19,7 @@ import numpy as np
 from scipy.special import betaincinv, expit, logit, ndtri
 
 from discrim.arrays import Floats
-from discrim.errors import InputError, check_number
+from discrim.errors import InputError, check_seed
 from discrim.simulation.engine import Progress
 from discrim.simulation.plan_curves import LOG_SIZES, Simulator
 from discrim.simulation.plan_forecast import Help, Outlook
@@ -54,7 +54,7 @@ def make_plan(recipe: Recipe, rows: Rows, seed: int = 0, progress: Progress | No
     if not rows.classes:
         raise InputError("No row has a label, so no error can be forecast. Label a pilot sample.")
     check_training(rows)
-    check_number("random_state", seed, 0, 2**32 - 1, whole=True)
+    check_seed(seed)
     done = 0.0
 
     def advance(share: float) -> None:
