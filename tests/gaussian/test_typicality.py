@@ -44,6 +44,13 @@ def test_new_rows_are_uniform_and_strangers_are_flagged(model, shape, kept):
     assert model.typicality(X[:5] + 30).max() < 1e-6
 
 
+@pytest.mark.parametrize("model", [LDA(), QDA()], ids=repr)
+def test_repeated_records_do_not_vouch_for_each_other(model):
+    X, y = blobs(6000, 30)
+    model.fit(np.tile(X[:300], (5, 1)), np.tile(y[:300], 5))
+    assert (model.typicality(X[300:]) < 0.1).mean() < 0.16
+
+
 def test_rows_with_gaps_are_calibrated_too():
     X, y = blobs(6000, 8)
     model = QDA().fit(X[:3000], y[:3000])

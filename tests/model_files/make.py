@@ -16,12 +16,13 @@ from discrim.io.model_file import VERSION
 
 HERE = Path(__file__).parent
 COLUMNS = ["length", "width", "depth"]
+WIDE = [f"x{j}" for j in range(128)]
 
 
-def sample(n_rows, seed):
-    codes = np.arange(n_rows) % 3
-    X = np.random.default_rng(seed).standard_normal((n_rows, 3)) + 2.5 * np.eye(3)[codes]
-    return pl.DataFrame(X.round(3), schema=COLUMNS), np.array(["ash", "elm", "oak"])[codes]
+def sample(n_rows, seed, columns=COLUMNS):
+    codes, p = np.arange(n_rows) % 3, len(columns)
+    X = np.random.default_rng(seed).standard_normal((n_rows, p)) + 2.5 * np.eye(p)[codes]
+    return pl.DataFrame(X.round(3), schema=columns), np.array(["ash", "elm", "oak"])[codes]
 
 
 def kinds():
@@ -35,6 +36,7 @@ def kinds():
         "lda_some_labels": lambda: discrim.LDA().fit(X, some),
         "qda": lambda: discrim.QDA(covariance="diagonal").fit(X, y),
         "qda_no_labels": lambda: discrim.QDA(n_classes=3).fit(X),
+        "lda_wide": lambda: discrim.LDA(shrinkage=0.5).fit(*sample(9, 0, WIDE)),
         "rda": lambda: discrim.RDA().fit(X, y).with_decision(**decision),
         "mda": lambda: discrim.MDA(n_components={"ash": 2, "elm": 1, "oak": 1}).fit(X, y),
         "knn": lambda: discrim.KNN(metric="mahalanobis").fit(X, y),
@@ -51,7 +53,8 @@ def answers(model, X):
 
 
 def write(folder, name):
-    model, (X, _) = kinds()[name](), sample(4, 1)
+    model = kinds()[name]()
+    X, _ = sample(4, 1, list(model.feature_names_in_))
     with warnings.catch_warnings(action="ignore", category=discrim.DiscrimWarning):
         discrim.save(model, folder / f"{name}.discrim")
     expected = {"estimator": type(model).__name__, "X": X.to_dict(as_series=False)}

@@ -57,7 +57,7 @@ def assert_refused_or_working(path):
         assert path.name in str(error)
         return
     with np.errstate(all="ignore"):
-        found = answers(model, X)
+        found = answers(model, np.resize(X, (len(X), model.n_features_in_)))
     assert all(len(values) == len(X) for values in found.values())
     assert repr(model)
 
@@ -111,7 +111,7 @@ def test_any_value_changed_or_removed(path, kind, data):
     assert_refused_or_working(packed(path, document, members))
 
 
-@pytest.mark.parametrize("kind", ["lda", "mda", "knn", "kda", "stepwise", "knn_regressor"])
+@pytest.mark.parametrize("kind", ["lda", "lda_wide", "mda", "knn", "kda", "stepwise", "knn_regressor"])
 def test_every_array_changed_in_every_way(path, kind):
     document, members = unpacked(kind)
     for name, content in members.items():

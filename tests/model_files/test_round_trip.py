@@ -25,7 +25,8 @@ def path(tmp_path):
 
 @pytest.mark.parametrize("kind", kinds())
 def test_predictions_parameters_and_bytes_are_identical(kind, path):
-    model, (X, _) = kinds()[kind](), sample(30, 2)
+    model = kinds()[kind]()
+    X, _ = sample(30, 2, list(model.feature_names_in_))
     with warnings.catch_warnings(record=True, action="always") as said:
         save(model, path)
     told = any("holds the training rows" in str(warning.message) for warning in said)

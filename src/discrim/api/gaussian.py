@@ -10,8 +10,7 @@ from discrim.api.classifier import BaseClassifier
 from discrim.api.inputs import as_labels, training_rows
 from discrim.api.lazy import lazily
 from discrim.arrays import Floats
-from discrim.densities.canonical import canonical_variates
-from discrim.densities.gaussian import Gaussians
+from discrim.densities.components import Components
 from discrim.errors import InputError
 from discrim.training.checks import check_values
 from discrim.training.classifier import Likelihood
@@ -47,7 +46,7 @@ class GaussianClassifier(BaseClassifier):
     """
 
     @property
-    def _gaussians(self) -> Gaussians:
+    def _gaussians(self) -> Components:
         return gaussians(self.fitted)
 
     @property
@@ -69,7 +68,7 @@ class GaussianClassifier(BaseClassifier):
 
     @property
     def covariances_(self) -> Floats:
-        density = self._gaussians
+        density = self._gaussians.dense
         matrices = density.dense_covariances[: len(density.covariances)]
         wide = self._in_all_columns(self._in_all_columns(matrices, np.nan).swapaxes(1, 2), np.nan)
         return np.broadcast_to(wide, (len(density.means), *wide.shape[1:]))
@@ -216,7 +215,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DiscriminantClassif
         check_values(rows, self.fitted.columns, missing_allowed=False)
         if np.count_nonzero(counts) < 2:
             raise InputError("Canonical variates need two classes. Add rows of another class.")
-        _, coefficients = canonical_variates(counts, density.means, density.dense_covariances[0])
+        coefficients = density.variates(counts)
         used = rows if rows.shape[1] == len(density.kept) else rows[:, density.kept]
         return np.asarray((used - counts @ density.means / counts.sum()) @ coefficients)
 

@@ -20,7 +20,7 @@ from discrim.compute.jit import ZERO, Codes, Indices, OutMatrix, Table, Vector, 
 from discrim.compute.simd import STRIP, aligned, item, load, store, whole_strips
 
 # Where leaving a row out leaves less than this share of a variance, only a refit can tell.
-_VANISHING = 1e-6
+VANISHING = 1e-6
 _LOG_TWO_PI = math.log(2 * math.pi)
 
 
@@ -142,7 +142,7 @@ def downdate_plain(
         growth = counts[own] / (counts[own] - weight)
         square, taken, ratio = distances[own, i], weight * growth / divisor, 1 - freed[i] / divisor
         left = 1 - taken * square
-        if not (left > _VANISHING and ratio > 0 and counts[own] - weight > _VANISHING * weight):
+        if not (left > VANISHING and ratio > 0 and counts[own] - weight > VANISHING * weight):
             left = np.nan
         scale = taken / left
         for k in range(len(counts)):
@@ -196,13 +196,13 @@ def downdate_shaped(
                 place = j if diagonal else j * (p + 1)
                 lost = mean_square if spherical else gap[j] ** 2
                 factor[place] = (parameters[at + place] - taken * lost) * scale
-                least[j] = _VANISHING * parameters[at + place]
+                least[j] = VANISHING * parameters[at + place]
                 across = taken * (1 - shrinkage[group]) * gap[j]
                 for m in range(0 if diagonal else j):
                     kept = item(parameters, at + j * p + m) - across * item(gap, m)
                     factor[np.uint64(j * p + m)] = kept * scale
             log_determinant = _factor(factor, p, diagonal, least)
-            if not (0 < scale < np.inf and counts[own] - weight > _VANISHING * weight):
+            if not (0 < scale < np.inf and counts[own] - weight > VANISHING * weight):
                 log_determinant = np.nan
             for k in range(group, group + 1 if layout.groups > 1 else layout.components):
                 for j in range(p):

@@ -56,11 +56,12 @@ def single_threaded() -> Iterator[None]:
 
 
 def calm_blas(n_rows: int, n_columns: int) -> AbstractContextManager[None]:
-    """One BLAS thread, unless the matrices are wide enough to use more or too small to wake them.
+    """One BLAS thread, unless the matrices are large enough to use more or too small to wake them.
 
     After even a small product BLAS's threads spin for a while, on the cores that our own need.
     """
-    return one_blas_thread() if n_rows * n_columns > 4096 and n_columns < 400 else nullcontext()
+    calm = n_rows * n_columns > 4096 and min(n_rows, n_columns) < 400
+    return one_blas_thread() if calm else nullcontext()
 
 
 def chunk_rows(n_columns: int) -> int:

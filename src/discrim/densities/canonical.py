@@ -20,5 +20,9 @@ def canonical_variates(counts: Floats, means: Floats, covariance: Floats) -> tup
     )
     rank = min(int(np.count_nonzero(counts)) - 1, len(covariance))
     coefficients = solve_triangular(factor, axes[:, :rank], lower=True, trans="T")
-    largest = np.abs(coefficients * np.sqrt(covariance.diagonal())[:, None]).argmax(axis=0)
-    return roots[:rank] ** 2, coefficients * np.sign(coefficients[largest, np.arange(rank)])
+    return roots[:rank] ** 2, signed(coefficients, np.sqrt(covariance.diagonal()))
+
+
+def signed(coefficients: Floats, spread: Floats) -> Floats:
+    largest = np.abs(coefficients * spread[:, None]).argmax(axis=0)
+    return np.asarray(coefficients * np.sign(coefficients[largest, np.arange(len(largest))]))

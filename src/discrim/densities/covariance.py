@@ -19,15 +19,18 @@ from discrim.arrays import Bools, Floats, Ints
 from discrim.compute.blocks import Layout
 from discrim.compute.covariance import DEPENDENT, shape_covariances
 from discrim.densities.base import ROUNDING
-from discrim.densities.gaussian import Basis, Gaussians
+from discrim.densities.components import Basis, Components
+from discrim.densities.gaussian import Gaussians
 from discrim.densities.moments import (
     Moments,
+    WideMoments,
     add_to_diagonal,
     correlation,
     dependent_columns,
     diagonals,
     inverse_roots,
 )
+from discrim.densities.wide import WideGaussians
 from discrim.errors import InputError, is_choice
 
 # The variance given to a direction with none within classes, as a share of its total variance.
@@ -164,8 +167,7 @@ def ledoit_wolf(moments: Moments, fourth_powers: Floats | None = None) -> Floats
     pooled = len(amounts) == 1
     counts, rows = (v.sum(keepdims=True) if pooled else v for v in (moments.count, moments.rows))
     for g, n in enumerate(rows):
-        correlations = correlation(moments.scatter[g])
-        trace, squares = correlations.trace(), np.einsum("ij,ij", correlations, correlations)
+        trace, squares = moments.correlation_sums(g)
         if squares - trace > 1e-12:
             fourth = trace**2 + 2 * squares
             if fourth_powers is not None:
@@ -181,7 +183,7 @@ class Estimate:
     `separating` are the columns that, each by itself, have no spread within the classes.
     """
 
-    density: Gaussians
+    density: Components
     shrunk: Bools
     floored: bool = False
     separating: tuple[int, ...] = ()
@@ -233,7 +235,7 @@ def _divisors(moments: Moments, structure: Structure) -> Floats:
     return np.asarray((1 - structure.pooling) * spare + structure.pooling * spare.sum())
 
 
-def _shaped(moments: Moments, kept: Ints, structure: Structure, shrinkage: Floats) -> Gaussians:
+def _shaped(moments: Moments, kept: Ints, structure: Structure, shrinkage: Floats) -> Components:
     used, present = moments.columns(kept), moments.count > 0
     layout, divisors = used.layout, _divisors(used, structure)
     if structure.known is None:
@@ -244,7 +246,9 @@ def _shaped(moments: Moments, kept: Ints, structure: Structure, shrinkage: Float
         covariances = layout.split(flat)[2]
     else:
         covariances = structure.known[None]
-    means = used.mean
+    means, wide = used.mean, isinstance(moments, WideMoments)
+    if wide:
+        covariances *= shrinkage[:, None, None]
     if not present.all():  # Any regular component will do for a class whose share is 0.
         largest = used.count.argmax()
         means = np.where(present[:, None], means, means[largest])
@@ -252,32 +256,32 @@ def _shaped(moments: Moments, kept: Ints, structure: Structure, shrinkage: Float
             covariances[~present] = covariances[largest]
     made = shrinkage, structure.pooling, structure.spherical
     basis = Basis(used.count, divisors, *made, True, moments, structure.unbiased)
-    owners, relations = np.arange(len(means)), relations_of(moments, kept)
-    return Gaussians(means, covariances, owners, present * 1.0, kept, basis, *relations)
+    parts = means, covariances, np.arange(len(means)), present * 1.0, kept, basis
+    return WideGaussians(*parts) if wide else Gaussians(*parts, *relations_of(moments, kept))
 
 
-def _singular(density: Gaussians, used: Moments) -> Bools:
+def _singular(density: Components, used: Moments) -> Bools:
     basis, groups = density.basis, len(used.scatter)
     assert basis is not None
     flat = _flat(used.pooled() if basis.pooling else used).any(axis=1)
     if basis.spherical:  # One variance serves all columns, so only a constant column matters.
         flat = len(varying_columns(used)) < used.mean.shape[1]
-    singular = np.isnan(density.model[:groups]) | flat
+    singular = density.singular | flat
     return np.asarray(singular if groups == 1 else singular & (used.count > 0))
 
 
 def _regular(covariance: Floats) -> bool:
-    return not np.isnan(Gaussians.of(np.zeros_like(covariance[:1]), covariance[None]).model[0])
+    return not Gaussians.of(np.zeros_like(covariance[:1]), covariance[None]).singular[0]
 
 
-def _shrink(covariance: Floats, factor: float) -> None:
-    variances = diagonals(covariance[None])[0].copy()
+def _shrink(covariance: Floats, common: Floats, factor: float) -> None:
+    variances = diagonals(covariance[None])[0] + common
     covariance *= factor
     add_to_diagonal(covariance, variances * (1 - factor))
 
 
 def _repaired(
-    density: Gaussians,
+    density: Components,
     used: Moments,
     structure: Structure,
     singular: Bools,
@@ -286,7 +290,7 @@ def _repaired(
 ) -> Estimate:
     basis = density.basis
     assert basis is not None
-    covariances, amounts = density.covariances.copy(), basis.shrinkage.copy()
+    covariances, amounts = density.matrices.copy(), basis.shrinkage.copy()
     spare = _spare(used).sum()
     within = used.pooled().scatter[0] / (spare or basis.counts.sum())
     pooled = diagonals(within[None])[0] * ~_flat(used.pooled())[0]
@@ -302,6 +306,7 @@ def _repaired(
     add_to_diagonal(within, floor)
 
     shrunk = np.zeros(len(covariances), bool)
+    common = density.common_variances
     for g, covariance in enumerate(covariances):
         add_to_diagonal(covariance, floor)
         margin = 0 if len(covariances) == 1 or structure.spherical else 1e-6 * within
@@ -309,16 +314,17 @@ def _repaired(
             continue
         rows = used.rows.sum() if len(covariances) == 1 else used.rows[g]
         amount = max(fallback[g], 1 / max(rows - 1, 1), 1e-6)
-        variances = diagonals(covariance[None])[0]
+        variances = diagonals(covariance[None])[0] + common[g]
         if (variances <= floor + 1e-12 * pooled).any():
             # A zero diagonal is nothing to shrink toward, so borrow from the pooled variances.
             least = pooled / np.sqrt(max(rows, 1))
             add_to_diagonal(covariance, np.maximum(least - variances, 0))
-        _shrink(covariance, (1 - amount) / (1 - amounts[g]) if amounts[g] < 1 else 1.0)
+        factor = (1 - amount) / (1 - amounts[g]) if amounts[g] < 1 else 1.0
+        _shrink(covariance, common[g], factor)
         amounts[g], shrunk[g] = amount, True
     if len(covariances) > 1:
         covariances[used.count == 0] = covariances[used.count.argmax()]
     basis = replace(basis, shrinkage=amounts, exact=False)
-    repaired = replace(density, covariances=covariances, basis=basis)
+    repaired = density.with_matrices(covariances, basis)
     floored = bool(spare and floor.any() and len(varying_columns(used)))
     return Estimate(repaired, shrunk, floored, tuple(density.kept[pooled == 0].tolist()))

@@ -6,20 +6,26 @@ from discrim.arrays import Bools, Floats, Ints
 from discrim.compute.mahalanobis import downdate_plain, downdate_shaped, squared_distances
 from discrim.compute.threads import chunks, map_tasks
 from discrim.densities.base import one_copy
+from discrim.densities.components import Components
 from discrim.densities.gaussian import Gaussians
-from discrim.densities.moments import Moments, diagonals, lightness
+from discrim.densities.moments import Moments, lightness
+from discrim.densities.wide import WideGaussians
 
 
-def held_out_scores(density: Gaussians, X: Floats, labels: Ints, weights: Floats) -> Floats | None:
+def held_out_scores(density: Components, X: Floats, labels: Ints, weights: Floats) -> Floats | None:
     """Exact scores (rows x classes) without one copy of each row; NaN where a refit must tell."""
-    basis, layout = density.basis, density.layout
+    basis = density.basis
     if basis is None or basis.moments is None or not basis.exact:
         return None
-    n, q, _, depth = layout
-    out, moments = np.empty((len(X), n)), basis.moments
+    out, moments = np.empty((len(X), len(density.means))), basis.moments
     freed = removed = one_copy(weights)
     if basis.unbiased and (moments.light is not None or (removed != 1).any()):
         freed = _freed(moments, labels, weights, removed)
+    if isinstance(density, WideGaussians):
+        rows = zip(np.asarray(X, float), labels, removed, freed, strict=True)
+        return np.reshape(map_tasks(lambda row: density.without_row(*row), list(rows)), out.shape)
+    assert isinstance(density, Gaussians)
+    n, q, _, depth = layout = density.layout
     estimated = np.isfinite(basis.divisors).all()
     if estimated and depth == q and not (basis.shrinkage.any() or basis.pooling):
         between = squared_distances(density.means, np.arange(q), layout, density.model)
@@ -69,7 +75,7 @@ def _upholds_a_column(whole: Gaussians, count: float, X: Floats, removed: Floats
     return np.asarray(leverages * removed * count > (1 - 1e-6) * (count - removed))
 
 
-def likeliest_components(density: Gaussians, X: Floats, labels: Ints) -> Ints:
+def likeliest_components(density: Components, X: Floats, labels: Ints) -> Ints:
     """For each row, the likeliest of the components that its label allows."""
     if len(density.means) == density.n_classes and labels.min() >= 0:
         return labels
@@ -78,7 +84,7 @@ def likeliest_components(density: Gaussians, X: Floats, labels: Ints) -> Ints:
     return np.asarray(logs.argmax(axis=0), np.int32)
 
 
-def held_out_strangeness(density: Gaussians, X: Floats, labels: Ints, removed: Floats) -> Floats:
+def held_out_strangeness(density: Components, X: Floats, labels: Ints, removed: Floats) -> Floats:
     """Each row's distance to the nearest component, with the row taken out of its likeliest one.
 
     That takes a multiple of d d', for the row's residual d, from every covariance that the row
@@ -98,7 +104,7 @@ def held_out_strangeness(density: Gaussians, X: Floats, labels: Ints, removed: F
             members = slice(None) if density.pooled else slice(g, g + 1)
             share, d = shares[rows] / divisor, residuals[rows]
             taken = 0 * share if basis.spherical else share * growth[rows]
-            shrinkage = basis.shrinkage[g] if density.layout.depth > 1 else 1.0
+            shrinkage = 1.0 if density.diagonal else basis.shrinkage[g]
             solved = density.solve(d, g)
             square = before = np.einsum("ij,ij->i", d, solved)
             if shrinkage:
@@ -116,11 +122,11 @@ def held_out_strangeness(density: Gaussians, X: Floats, labels: Ints, removed: F
     return np.asarray(np.sqrt(distances[density.shares > 0].min(axis=0)))
 
 
-def _solve_with_less(density: Gaussians, group: int, residuals: Floats, lost: Floats) -> Floats:
+def _solve_with_less(density: Components, group: int, residuals: Floats, lost: Floats) -> Floats:
     """inverse(covariance - diag(lost)) d for each row, by a few steps of Jacobi's iteration."""
-    variances = diagonals(density.covariances)[group]
+    variances = density.variances[group]
     lost = np.minimum(lost, 0.99 * variances)
     solved: Floats = residuals / (variances - lost)
-    for step in range(4 if density.layout.depth > 1 else 0):
+    for step in range(0 if density.diagonal else 4):
         solved = density.solve(residuals + lost * solved if step else residuals, group)
     return solved

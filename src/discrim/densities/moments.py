@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,18 @@ from discrim.arrays import Bools, Floats, Ints
 from discrim.compute.blocks import Layout
 from discrim.compute.covariance import DEPENDENT
 from discrim.compute.moments import merged, mirror_lower
+from discrim.errors import InputError
+
+MAX_COVARIANCE_VALUES = 400_000_000
+
+
+def check_size(layout: Layout) -> None:
+    if layout.size > MAX_COVARIANCE_VALUES:
+        raise InputError(
+            f"Covariances of {layout.p:,} columns would hold over {MAX_COVARIANCE_VALUES:,} "
+            "numbers, which is the limit. Use covariance='diagonal', a pooled covariance, or fewer "
+            "columns."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +85,7 @@ class Moments:
         return replace(self, scatter=self.scatter.sum(axis=0, keepdims=True))
 
     def diagonal(self) -> Moments:
-        return replace(self, scatter=diagonals(self.scatter)[:, None])
+        return Moments(self.count, self.mean, diagonals(self.scatter)[:, None], self.light)
 
     def total(self) -> Moments:
         """The moments of all classes taken as one."""
@@ -86,6 +99,69 @@ class Moments:
             return self
         scatter = self.scatter[:, kept] if self.scatter.shape[1] > 1 else self.scatter
         return replace(self, mean=self.mean.take(kept, axis=1), scatter=scatter.take(kept, axis=2))
+
+    def dense(self) -> Moments:
+        return self
+
+    def correlation_sums(self, group: int) -> tuple[float, float]:
+        """The trace of a scatter's correlations, and the sum of their squares."""
+        return _trace_and_squares(correlation(self.scatter[group]))
+
+
+@dataclass(frozen=True, eq=False)
+class WideMoments(Moments):
+    """Moments of few rows. `scatter` holds diagonals; a whole one is its `root.T @ root`."""
+
+    roots: tuple[Floats, ...] = ()
+
+    @classmethod
+    def of(cls, diagonal: Moments, residuals: Iterable[Floats]) -> WideMoments:
+        """From each group's weighted residuals. Only their principal axes are kept, which tell no
+        more of any row than the scatter does."""
+        roots = []
+        for rows, squares in zip(residuals, diagonal.scatter[:, 0], strict=True):
+            sizes, turns = np.linalg.eigh(_inner_products(rows, squares))
+            roots.append(turns[:, sizes > 1e-14 * sizes.max(initial=0)].T @ rows)
+        return cls(diagonal.count, diagonal.mean, diagonal.scatter, diagonal.light, tuple(roots))
+
+    def pooled(self) -> WideMoments:
+        if len(self.roots) == 1:
+            return self
+        scatter = self.scatter.sum(axis=0, keepdims=True)
+        return replace(self, scatter=scatter, roots=(np.vstack(self.roots),))
+
+    def columns(self, kept: Ints) -> WideMoments:
+        if len(kept) == self.mean.shape[1]:
+            return self
+        mean, scatter, *roots = (v.take(kept, -1) for v in (self.mean, self.scatter, *self.roots))
+        return replace(self, mean=mean, scatter=scatter, roots=tuple(roots))
+
+    def root_without(self, group: int, part: Floats) -> Floats | None:
+        """The root of a scatter less `outer(part, part)`, or None if rounding hides it."""
+        root, scales = self.roots[group], inverse_roots(self.scatter[group, 0])
+        axes, scaled = root * scales, part * scales
+        mix = axes @ scaled / np.einsum("ij,ij->i", axes, axes)
+        left = 1 - mix @ mix
+        if not (left > -1e-11 and np.abs(mix @ axes - scaled).max() < 1e-11):
+            return None
+        return np.asarray(root - np.outer(mix / (1 + np.sqrt(max(left, 0))), part))
+
+    def dense(self) -> Moments:
+        check_size(self.layout._replace(depth=self.layout.p))
+        return Moments(self.count, self.mean, np.array([r.T @ r for r in self.roots]), self.light)
+
+    def correlation_sums(self, group: int) -> tuple[float, float]:
+        return _trace_and_squares(_inner_products(self.roots[group], self.scatter[group, 0]))
+
+
+def _inner_products(rows: Floats, squares: Floats) -> Floats:
+    """Between rows, on the correlation scale. Its eigenvalues are the correlations' own."""
+    scaled = rows * inverse_roots(squares)
+    return np.asarray(scaled @ scaled.T)
+
+
+def _trace_and_squares(matrix: Floats) -> tuple[float, float]:
+    return float(matrix.trace()), float(np.einsum("ij,ij", matrix, matrix))
 
 
 def lightness(weights: Floats) -> Floats:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from discrim.errors import is_choice
 from discrim.training.recipe import Recipe
 from discrim.training.rows import Source
+from discrim.training.supervised import is_wide
 
 REFIT_BUDGET = 3e10
 # Searches that choose k or a bandwidth judge no more than about this many rows.
@@ -43,12 +44,13 @@ def fit_work(recipe: Recipe, rows: Source, n_rows: float, *, tuned: bool) -> flo
         effort = _SEARCH[recipe.method][tuned]
         queries = max(min(n_rows, _TUNING_QUERIES), n_rows / 100)
         return effort.fixed + effort.passes * n_rows * queries * (n_columns + 20)
+    depth = float(n_columns)
     if recipe.method == "mda" or (recipe.uses_unlabeled and rows.unlabeled_count):
         effort = _EM[tuned]
     else:
+        depth = 2 * n_rows if recipe.method in _ONE_PASS and is_wide(n_rows, n_columns) else depth
         effort = _ONE_PASS[recipe.method][tuned] if recipe.method in _ONE_PASS else _UNKNOWN
-    depth = (
-        1 if is_choice(getattr(recipe, "covariance", ""), "diagonal", "spherical") else n_columns
-    )
+    if is_choice(getattr(recipe, "covariance", ""), "diagonal", "spherical"):
+        depth = 1
     one_pass = (n_rows + max(len(rows.classes), 1) * depth / 3) * n_columns * (depth + 10)
     return effort.fixed + effort.passes * one_pass

@@ -7,7 +7,7 @@ import numpy as np
 
 from discrim.arrays import Floats, Label
 from discrim.decision import Decision
-from discrim.densities.gaussian import Gaussians
+from discrim.densities.components import Components
 from discrim.errors import counted, is_choice, listed
 from discrim.inference.selected import unwrapped
 from discrim.report.layout import Block, Heading, Sentence, Table, number
@@ -74,7 +74,7 @@ def chosen_sentences(chosen: Mapping[str, Any]) -> list[str]:
 def class_means(classifier: Classifier) -> tuple[list[str], Floats]:
     """The columns that a Gaussian model uses, and its means (classes x those columns)."""
     density = classifier.density
-    assert isinstance(density, Gaussians)
+    assert isinstance(density, Components)
     means = np.zeros((len(classifier.classes), len(density.kept)))
     np.add.at(means, density.owners, density.means * density.shares[:, None])
     return [str(column_name(classifier.columns, j)) for j in density.kept], means

@@ -14,7 +14,9 @@ import numpy as np
 
 from discrim.arrays import Floats, Ints, Label
 from discrim.densities.base import Density
+from discrim.densities.components import Components
 from discrim.densities.gaussian import Gaussians
+from discrim.densities.wide import WideGaussians
 from discrim.errors import InputError, listed
 from discrim.inference.selected import Selected
 from discrim.simulation.population import KnownPopulation
@@ -61,13 +63,14 @@ class Rule(NamedTuple):
 
 
 def flattened(classifier: Classifier) -> Classifier:
-    """A Gaussian rule on selected columns, as the plain Gaussian rule that it is."""
+    """A Gaussian rule on selected columns, or on wide rows, as the plain one that it is."""
     density = classifier.density
-    if not isinstance(density, Selected) or not isinstance(density.inner, Gaussians):
+    if isinstance(density, WideGaussians):
+        return replace(classifier, density=density.dense)
+    if not isinstance(density, Selected) or not isinstance(density.inner, Components):
         return classifier
-    return replace(
-        classifier, density=replace(density.inner, kept=density.kept[density.inner.kept])
-    )
+    inner = density.inner.dense
+    return replace(classifier, density=replace(inner, kept=density.kept[inner.kept]))
 
 
 def rule_of(classifier: Classifier, population: KnownPopulation) -> Rule:

@@ -44,7 +44,7 @@ def recipe_constant(population: KnownPopulation, recipe: Recipe, labeled: float)
     if distance is None or factor is None or not isinstance(recipe, DiscriminantRecipe):
         return math.nan
     p, decision = len(factor), recipe.decision(population.classes, population.priors)
-    structure = recipe.structure(2, p, population.columns)
+    structure = recipe.structure(p, population.columns)
     if structure.known is None:
         right = structure.pooled and (p == 1 or not structure.diagonal)
     else:

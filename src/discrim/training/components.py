@@ -11,6 +11,7 @@ from discrim.arrays import Floats, Ints
 from discrim.compute import ascent
 from discrim.compute.covariance import model_of
 from discrim.compute.sweep import Mixture
+from discrim.densities.components import Basis
 from discrim.densities.covariance import (
     TINY_VARIANCE,
     Structure,
@@ -18,7 +19,7 @@ from discrim.densities.covariance import (
     ledoit_wolf,
     relations_of,
 )
-from discrim.densities.gaussian import Basis, Gaussians
+from discrim.densities.gaussian import Gaussians
 from discrim.densities.moments import Moments, diagonals
 from discrim.training.classifier import Classifier, Likelihood
 from discrim.training.em import Climb, Problem, climb_from, finish, search, sweeper

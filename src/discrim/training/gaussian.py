@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from discrim.arrays import Floats
+from discrim.densities.components import Components
 from discrim.densities.covariance import Structure
-from discrim.densities.gaussian import Gaussians
 from discrim.densities.held_out import held_out_scores, held_out_strangeness
+from discrim.densities.moments import check_size
 from discrim.errors import InputError, check_choice, check_number, listed
 from discrim.training.classifier import Classifier
 from discrim.training.grouped import calibrate_by_groups
@@ -20,8 +21,6 @@ from discrim.training.rows import UNLABELED, Rows, Source
 from discrim.training.sampling import sample_rows
 from discrim.training.supervised import fit_supervised
 from discrim.training.typicality import CALIBRATION_ROWS, Calibration
-
-MAX_COVARIANCE_VALUES = 400_000_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,7 +32,9 @@ class GaussianRecipe(Recipe):
             weight = unlabeled_weight(classifier)
             return calibrate_by_groups(gaussians(classifier), rows, weight, self.random_state)
         sample = sample_rows(rows, CALIBRATION_ROWS, self.random_state)
-        removed = sample.one_copy
+        # Where most rows have copies, those are repeated records, and would vouch for each other.
+        usual = np.sort(sample.frequencies)[(len(sample) - 1) // 2]
+        removed = np.maximum(sample.one_copy, np.minimum(sample.frequencies, usual))
         if rows.unlabeled_count:
             removed[sample.labels == UNLABELED] *= unlabeled_weight(classifier)
         distances = held_out_strangeness(gaussians(classifier), sample.X, sample.labels, removed)
@@ -45,8 +46,8 @@ class GaussianRecipe(Recipe):
         return held_out_scores(gaussians(classifier), rows.X, rows.labels, rows.frequencies)
 
 
-def gaussians(classifier: Classifier) -> Gaussians:
-    assert isinstance(classifier.density, Gaussians)
+def gaussians(classifier: Classifier) -> Components:
+    assert isinstance(classifier.density, Components)
     return classifier.density
 
 
@@ -54,14 +55,6 @@ def unlabeled_weight(classifier: Classifier) -> float:
     """The weight that unlabelled rows were given, or would have been."""
     given = 1.0 if classifier.numbered else getattr(classifier.recipe, "unlabeled_weight", 0.0)
     return float(classifier.chosen.get("unlabeled_weight", 1.0 if given == "auto" else given))
-
-
-def check_size(structure: Structure, components: int, p: int) -> None:
-    if structure.layout(components, p).size > MAX_COVARIANCE_VALUES:
-        raise InputError(
-            f"Covariances of {p:,} columns would hold over {MAX_COVARIANCE_VALUES:,} numbers, "
-            "which is the limit. Use covariance='diagonal', a pooled covariance, or fewer columns."
-        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -124,26 +117,23 @@ class DiscriminantRecipe(EMRecipe):
         check_number("shrinkage", self.shrinkage, 0, 1, also=(None, "auto"))
         check_choice("divisor", self.divisor, ("unbiased", "ml"))
 
-    def structure(
-        self, n_classes: int, p: int, columns: tuple[str, ...] | None = None
-    ) -> Structure:
-        structure = Structure.parse(
+    def structure(self, p: int, columns: tuple[str, ...] | None = None) -> Structure:
+        return Structure.parse(
             self.aligned_covariance(columns),
             p,
             pooled=self.pooled,
             shrinkage=None if self.shrinkage == "auto" else float(self.shrinkage or 0),
             unbiased=self.divisor == "unbiased",
         )
-        check_size(structure, n_classes, p)
-        return structure
 
     def fit(self, rows: Source) -> Classifier:
         n_classes = self.count_classes(rows)
-        structure = self.structure(n_classes, rows.shape[1], rows.columns)
+        structure = self.structure(rows.shape[1], rows.columns)
         if not rows.unlabeled_count:
             return fit_supervised(self, rows, structure)
         from discrim.training.unlabeled import fit_with_unlabeled
 
+        check_size(structure.layout(n_classes, rows.shape[1]))
         return fit_with_unlabeled(self, rows, structure, (1,) * n_classes)
 
 

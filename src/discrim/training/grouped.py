@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from discrim.compute.threads import chunk_rows, chunks
+from discrim.densities.components import Components
 from discrim.densities.covariance import Evidence, Structure, estimate_gaussians
-from discrim.densities.gaussian import Gaussians
 from discrim.densities.held_out import likeliest_components
 from discrim.training.folds import held_out_weights
 from discrim.training.rows import UNLABELED, Rows
 from discrim.training.sampling import sample_rows
-from discrim.training.supervised import class_moments
+from discrim.training.supervised import moments_for
 from discrim.training.typicality import CALIBRATION_ROWS, Calibration
 
 _FOLDS = 20
 
 
 def calibrate_by_groups(
-    density: Gaussians, rows: Rows, unlabeled_weight: float, seed: int
+    density: Components, rows: Rows, unlabeled_weight: float, seed: int
 ) -> Calibration:
     """Estimate the components again without each fold of groups, and measure that fold's rows."""
     basis, parts = density.basis, chunks(len(rows), chunk_rows(rows.shape[1]))
@@ -31,9 +31,9 @@ def calibrate_by_groups(
     counted = np.where(rows.labels == UNLABELED, unlabeled_weight, 1.0)
     structure = Structure(
         density.pooled,
-        density.layout.depth == 1,
+        density.diagonal,
         basis.spherical,
-        density.covariances[0] if np.isinf(basis.divisors[0]) else None,
+        density.matrices[0] if np.isinf(basis.divisors[0]) else None,
         float(np.median(basis.shrinkage)),
         basis.pooling,
         basis.unbiased,
@@ -41,8 +41,7 @@ def calibrate_by_groups(
     distances, weights = [], []
     for held_out in held_out_weights(assigned, _FOLDS, seed):
         others = replace(assigned, weights=(rows.frequencies - held_out) * counted)
-        moments = class_moments(others, structure.pooled, structure.diagonal)
-        moments = moments.columns(density.kept)
+        moments = moments_for(others, structure).columns(density.kept)
         if moments.count.any():
             refitted = estimate_gaussians(moments, structure, Evidence.of(moments)).density
             test = sample_rows(assigned.reweighted(held_out), CALIBRATION_ROWS // _FOLDS, seed)

@@ -6,7 +6,7 @@ import numpy as np
 
 from discrim.arrays import Label
 from discrim.densities.covariance import Evidence
-from discrim.densities.moments import Moments
+from discrim.densities.moments import Moments, check_size
 from discrim.errors import InputError
 from discrim.training.checks import check_measurements
 from discrim.training.classifier import Classifier
@@ -32,7 +32,8 @@ def add_rows(
     check_classes(classes, np.inf)
     rows = replace(rows, labels=recode(rows.labels, rows.classes, classes), classes=classes)
     columns = before.columns if before else rows.columns
-    structure = recipe.structure(len(classes), rows.shape[1], columns)
+    structure = recipe.structure(rows.shape[1], columns)
+    check_size(structure.layout(len(classes), rows.shape[1]))
     moments, survey = class_moments(rows, structure.pooled, structure.diagonal), rows.survey
     if before is not None:
         moments = _earlier_moments(before, classes, moments).merge(moments)
@@ -52,7 +53,7 @@ def add_rows(
 
 def _earlier_moments(before: Classifier, classes: tuple[Label, ...], like: Moments) -> Moments:
     basis = gaussians(before).basis
-    old = basis.moments if basis else None
+    old = basis.moments.dense() if basis and basis.moments else None
     separate = len(like.scatter) > 1
     groups = len(before.classes) if separate else 1
     if old is None or old.scatter.shape != (groups, *like.scatter.shape[1:]):

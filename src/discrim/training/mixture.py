@@ -11,9 +11,10 @@ import numpy as np
 
 from discrim.decision import class_index
 from discrim.densities.covariance import Structure
+from discrim.densities.moments import check_size
 from discrim.errors import InputError, check_number, is_choice, listed
 from discrim.training.classifier import Classifier
-from discrim.training.gaussian import EMRecipe, check_size
+from discrim.training.gaussian import EMRecipe
 from discrim.training.rows import Source
 
 MAX_COMPONENTS = 100
@@ -50,7 +51,7 @@ class MixtureRecipe(EMRecipe):
             for pooled in poolings
         ]
         structures = structures[: 1 if structures[0].known is not None else None]
-        check_size(structures[-1], sum(sizes or (1,) * n_classes), p)
+        check_size(structures[-1].layout(sum(sizes or (1,) * n_classes), p))
         if sizes is not None and len(structures) == 1:
             return fit_with_unlabeled(self, rows, structures[0], sizes)
 

@@ -15,10 +15,10 @@ from discrim.densities.moments import Moments
 from discrim.errors import check_number
 from discrim.training.classifier import Classifier
 from discrim.training.folds import held_out_weights
-from discrim.training.gaussian import GaussianRecipe, check_size
+from discrim.training.gaussian import GaussianRecipe
 from discrim.training.rows import UNLABELED, Rows, Source
 from discrim.training.sampling import sample_rows
-from discrim.training.supervised import class_moments, fit_supervised
+from discrim.training.supervised import fit_supervised, moments_for
 from discrim.training.tuning import best_candidate, prior_weights, row_losses
 
 # The simplest rules come first, so that they win ties.
@@ -48,7 +48,6 @@ class RegularizedRecipe(GaussianRecipe):
 
     def fit(self, rows: Source) -> Classifier:
         n_classes, p = len(rows.classes), rows.shape[1]
-        check_size(Structure(self.pooling == 1), n_classes, p)
         step = 3 if n_classes * p**3 > _COSTLY else 1
         poolings = _POOLINGS[::step] if self.pooling == "auto" else (float(self.pooling),)
         given = (0.0 if self.shrinkage == "auto" else float(self.shrinkage or 0),)
@@ -75,10 +74,10 @@ class RegularizedRecipe(GaussianRecipe):
     def _losses(self, source: Source, grid: list[tuple[float, float]]) -> Floats:
         """The cross-validated cost and Brier score of each candidate."""
         decision, rows = self.decision(source.classes, source.counts), self._tuning_rows(source)
-        pooled = all(pooling == 1 for pooling, _ in grid)
+        structure = Structure(all(pooling == 1 for pooling, _ in grid))
         losses, labels, weights = [], [], []
         for held_out in held_out_weights(rows, _FOLDS, self.random_state):
-            moments = class_moments(replace(rows, weights=rows.frequencies - held_out), pooled)
+            moments = moments_for(replace(rows, weights=rows.frequencies - held_out), structure)
             if not moments.count.any():
                 continue
             test = rows.reweighted(held_out * (rows.labels != UNLABELED))

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from scipy.linalg.lapack import dlauum
 
 from discrim.arrays import Floats, Ints, Label
 from discrim.compute.blocks import Layout
 from discrim.compute.moments import add_class_moments, add_fourth_powers, merged
 from discrim.compute.packing import pack
+from discrim.densities.components import Components
 from discrim.densities.covariance import (
     Estimate,
     Evidence,
@@ -17,19 +17,42 @@ from discrim.densities.covariance import (
     estimate_gaussians,
     varying_columns,
 )
-from discrim.densities.gaussian import Gaussians
-from discrim.densities.moments import Moments, lightness
+from discrim.densities.moments import Moments, WideMoments, check_size, lightness
 from discrim.errors import listed
 from discrim.training.classifier import Classifier, Likelihood
 from discrim.training.recipe import Recipe
-from discrim.training.rows import Rows, Source, column_name
-from discrim.training.sampling import sample_rows
+from discrim.training.rows import UNLABELED, Rows, Source, column_name
+from discrim.training.sampling import concatenate, sample_rows
+
+# In fewer columns than this, whole covariances cost less than the steps that avoid them.
+WIDE_COLUMNS = 128
+
+
+def is_wide(n_rows: float, n_columns: int) -> bool:
+    return n_columns >= max(WIDE_COLUMNS, 2 * n_rows)
 
 
 def class_moments(source: Source, pooled: bool = False, diagonal: bool = False) -> Moments:
     """The moments of each class's labelled rows."""
     layout = Structure(pooled, diagonal).layout(len(source.classes), source.shape[1])
     return _moments(source, layout, by_class=True)
+
+
+def moments_for(source: Source, structure: Structure) -> Moments:
+    """The class moments that a structure needs, in the form that costs least."""
+    if not structure.diagonal and structure.known is None and is_wide(*source.shape):
+        diagonal = class_moments(source, structure.pooled, diagonal=True)
+        if is_wide(source.shape[0], len(varying_columns(diagonal))):
+            rows = concatenate(source.reduce(lambda rows: (rows,), tuple.__add__))
+            weights = rows.frequencies * (rows.labels != UNLABELED)
+            residuals = rows.X - diagonal.mean[rows.labels]
+            residuals *= np.sqrt(weights)[:, None]
+            if len(diagonal.scatter) == 1:
+                return WideMoments.of(diagonal, [residuals])
+            members = (rows.labels == k for k in range(len(source.classes)))
+            return WideMoments.of(diagonal, (residuals[own] for own in members))
+    check_size(structure.layout(len(source.classes), source.shape[1]))
+    return class_moments(source, structure.pooled, structure.diagonal)
 
 
 def total_moments(source: Source, diagonal: bool = False) -> Moments:
@@ -76,7 +99,7 @@ def evidence_of(source: Source, *, labeled_only: bool = True) -> Evidence:
 
 
 def fit_supervised(recipe: Recipe, source: Source, structure: Structure) -> Classifier:
-    moments = class_moments(source, structure.pooled, structure.diagonal)
+    moments = moments_for(source, structure)
     return classifier_from_moments(
         recipe, moments, structure, evidence_of(source), source.classes, source.columns
     )
@@ -98,7 +121,7 @@ def classifier_from_moments(
         amounts = density.basis.shrinkage.tolist()
         by_class = dict(zip(classes, amounts, strict=False))
         chosen["shrinkage"] = amounts[0] if density.pooled else by_class
-    log_likelihood = _log_likelihood(density, moments.columns(density.kept))
+    log_likelihood = _log_likelihood(density, moments.count)
     size = structure.n_parameters(int(np.count_nonzero(moments.count)), len(density.kept))
     return Classifier(
         recipe,
@@ -119,19 +142,11 @@ def bic(log_likelihood: float, n_parameters: int, n_rows: float) -> float:
     return float(n_parameters * np.log(n_rows) - 2 * log_likelihood)
 
 
-def _log_likelihood(density: Gaussians, moments: Moments) -> float:
+def _log_likelihood(density: Components, counts: Floats) -> float:
     """Of the rows and their labels, at the classes' shares of the rows."""
-    numbers, _, whiteners = density.layout.split(density.model)
-    if whiteners.shape[1] == 1:
-        squares = np.vdot(whiteners * moments.scatter, whiteners)
-    else:
-        squares = 0.0
-        for whitener, scatter in zip(whiteners, moments.scatter, strict=True):
-            half = dlauum(whitener.T)[0].T  # The lower triangle of the inverse covariance.
-            squares += 2 * np.einsum("ij,ij", half, scatter) - np.einsum("ii,ii", half, scatter)
-    present = moments.count > 0
-    count = moments.count[present]
-    return float(count @ (numbers[present] + np.log(count / count.sum())) - squares / 2)
+    numbers, counts = density.numbers[counts > 0], counts[counts > 0]
+    logs = numbers + np.log(counts / counts.sum())
+    return float(counts @ logs - density.scatter_distance() / 2)
 
 
 def column_cautions(moments: Moments, kept: Ints, columns: Sequence[str] | None) -> tuple[str, ...]:
@@ -173,7 +188,7 @@ def _repairs(
         low, high = (f"{f(basis.shrinkage[estimate.shrunk]):.2g}" for f in (np.min, np.max))
         amount = low if low == high else f"{low} to {high}"
         remedy = f"shrunk toward its diagonal (shrinkage {amount})"
-        if estimate.density.layout.depth == 1:
+        if estimate.density.diagonal:
             remedy = "given a share of the pooled variance"
         cautions.append(f"The {whose} is singular, for lack of rows or of spread, so was {remedy}.")
     return tuple(cautions)

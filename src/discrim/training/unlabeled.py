@@ -18,7 +18,6 @@ import numpy as np
 from discrim.arrays import Floats
 from discrim.decision import Decision
 from discrim.densities.covariance import Structure
-from discrim.densities.moments import diagonals
 from discrim.training.classifier import Classifier
 from discrim.training.components import SAMPLE_ROWS, Setting, fit_components, maximise
 from discrim.training.folds import make_folds
@@ -142,7 +141,7 @@ def _looks_gaussian(fitted: Classifier, rows: Rows) -> bool:
     logs = np.where(allowed, density.component_log_densities(rows.X), -np.inf)
     shares = np.bincount(density.owners, density.basis.counts)[density.owners]
     memberships = Decision(shares / shares.sum(), 1 - np.eye(len(shares))).posteriors(logs.T).T
-    spreads = np.sqrt(diagonals(density.covariances))
+    spreads = np.sqrt(density.variances)
     # Each distinct row is one piece of evidence, however many it stands for.
     worst = 0.0
     for k, weights in enumerate(memberships):

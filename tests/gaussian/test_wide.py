@@ -1,0 +1,156 @@
+"""Far more columns than rows: the low-rank form must be the very rule of whole covariances."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from discrim import LDA, QDA, RDA, InputError, Population, error_rate, load, save
+from discrim.densities.wide import WideGaussians
+from discrim.training import supervised
+
+pytestmark = pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning")
+
+RULES = {
+    "lda": LDA(),
+    "qda": QDA(),
+    "lda auto": LDA(shrinkage="auto", divisor="ml"),
+    "lda given": LDA(shrinkage=0.3),
+    "qda given": QDA(shrinkage=0.01),
+    "qda diagonal": QDA(shrinkage=1.0),
+    "rda given": RDA(pooling=0.2, shrinkage=0.4),
+    "rda unshrunk": RDA(pooling=0.5, shrinkage=0.0),
+}
+
+
+def correlated(n_rows, p=150, seed=0):
+    rng, world = np.random.default_rng(seed), np.random.default_rng(99)
+    y = np.arange(n_rows) % 3
+    X = rng.standard_normal((n_rows, 4)) @ world.standard_normal((4, p))
+    X += rng.standard_normal((n_rows, p)) + 0.3 * world.standard_normal((3, p))[y]
+    return 50 + X * world.lognormal(0, 2, p), y
+
+
+def awkward(kind):
+    X, y = correlated(36)
+    weights = None
+    if kind == "constant":
+        X[:, ::17] = 0.1
+    elif kind == "flat in one class":
+        X[y == 1, 3] = 50.0
+    elif kind == "separating":
+        X[:, 5] = y
+    elif kind == "one row upholds a column":
+        X[:, 7] = np.arange(36) == 4
+    elif kind == "lone row":
+        X, y = X[(y < 2) | (np.arange(36) == 2)], y[(y < 2) | (np.arange(36) == 2)]
+    elif kind == "copies":
+        X[3], X[7] = X[0], X[4] * (1 + 1e-9)
+    elif kind == "weights":
+        weights = np.resize([1, 3, 0.5, 2.5, 9], 36)
+    return X, y, weights
+
+
+@pytest.fixture
+def both_ways(monkeypatch):
+    def run(work):
+        wide = work()
+        with monkeypatch.context() as patch:
+            patch.setattr(supervised, "WIDE_COLUMNS", 10**9)
+            return wide, work()
+
+    return run
+
+
+def fitted(rule, *given, **more):
+    return type(rule)(**rule.get_params()).fit(*given, **more)
+
+
+KINDS = ["plain", "constant", "flat in one class", "separating", "lone row", "copies", "weights"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
+def test_the_rule_is_that_of_whole_covariances(rule, kind, both_ways):
+    X, y, weights = awkward(kind)
+    wide, whole = both_ways(lambda: fitted(rule, X, y, weights))
+    assert isinstance(wide.fitted.density, WideGaussians)
+    assert not isinstance(whole.fitted.density, WideGaussians)
+    new = np.vstack([correlated(9, seed=1)[0], X[:3]])
+    new[1, :40], new[2, 9], new[3, 9], new[4] = np.nan, np.nan, np.nan, np.nan
+    assert wide.notes_ == whole.notes_
+    for name in ("means_", "covariances_", "shrinkage_", "log_likelihood_", "bic_"):
+        assert_allclose(getattr(wide, name), getattr(whole, name), rtol=1e-8, atol=1e-9)
+    for call in ("log_densities", "predict_proba", "typicality"):
+        assert_allclose(getattr(wide, call)(new), getattr(whole, call)(new), rtol=1e-8, atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "one row upholds a column"])
+@pytest.mark.parametrize("rule", ["lda", "lda given", "qda given", "rda given"])
+def test_leave_one_out_is_that_of_whole_covariances(rule, kind, both_ways):
+    X, y, weights = awkward(kind)
+
+    def held_out():
+        return error_rate(RULES[rule], X, y, sample_weight=weights)
+
+    wide, whole = both_ways(held_out)
+    assert wide.method == whole.method == "loo"
+    assert_allclose(wide.posteriors, whole.posteriors, rtol=1e-6, atol=1e-200)
+
+
+def test_variates_coefficients_tuning_and_groups_agree(both_ways):
+    X, y = correlated(36)
+    wide, whole = both_ways(lambda: LDA().fit(X, y, groups=np.arange(36) // 2))
+    assert_allclose(wide.transform(X), whole.transform(X), atol=1e-8)
+    assert_allclose(wide.coef_, whole.coef_, rtol=1e-7)
+    assert_allclose(wide.typicality(X + 0.1), whole.typicality(X + 0.1), rtol=1e-7)
+    wide, whole = both_ways(lambda: RDA().fit(X, y))
+    assert (wide.pooling_, wide.shrinkage_) == (whole.pooling_, whole.shrinkage_)
+
+
+@pytest.mark.parametrize("rule", [LDA, QDA])
+def test_rows_can_be_added_later(rule):
+    X, y = correlated(60)
+    added = rule(shrinkage=0.2).fit(X[:30], y[:30]).partial_fit(X[30:], y[30:])
+    assert_allclose(added.log_densities(X), rule(shrinkage=0.2).fit(X, y).log_densities(X))
+
+
+@pytest.mark.parametrize("scale", [1e-140, 1e140])
+def test_the_unit_does_not_matter(scale):
+    X, y = correlated(36)
+    X, new = X / X.max(), correlated(6, seed=1)[0] / X.max()
+    logs = QDA().fit(X * scale, y).predict_log_proba(new * scale)
+    assert_allclose(logs, QDA().fit(X, y).predict_log_proba(new), rtol=1e-6, atol=1e-9)
+
+
+def test_a_wide_model_is_a_population():
+    X, y = correlated(36)
+    model = LDA().fit(X, y)
+    population = Population.from_model(model)
+    assert population.actual_error(model).rate == pytest.approx(population.optimal_error().rate)
+
+
+def test_more_columns_than_a_covariance_could_hold(tmp_path):
+    X, y = correlated(24, p=40_000)
+    new, _ = correlated(30, p=40_000, seed=1)
+    model = LDA().fit(X, y)
+    # The slopes solve covariance @ slope = difference of means, checked with no covariance.
+    residuals, amount = X - model.means_[y], model.shrinkage_
+    slope = model.coef_[1] - model.coef_[0]
+    product = (1 - amount) * residuals.T @ (residuals @ slope)
+    product += amount * (residuals**2).sum(axis=0) * slope
+    assert_allclose(product / 21, model.means_[1] - model.means_[0], rtol=1e-6, atol=1e-9)
+    assert model.transform(new).shape == (30, 2)
+    save(model, tmp_path / "wide")
+    assert (tmp_path / "wide").stat().st_size < 3 * X.nbytes
+    assert np.array_equal(load(tmp_path / "wide").log_densities(new), model.log_densities(new))
+    with pytest.raises(InputError, match="limit"):
+        model.covariances_  # noqa: B018
+
+
+def test_the_model_keeps_no_row():
+    """Rows turned among themselves have the same scatter, and must give the same arrays."""
+    X, y = correlated(36)
+    residuals = X - np.array([X[y == k].mean(axis=0) for k in range(3)])[y]
+    turned = X - residuals + np.roll(residuals, 1, axis=0)
+    first, second = (LDA().fit(rows, y).fitted.density.basis.moments for rows in (X, turned))
+    assert_allclose(np.abs(first.roots), np.abs(second.roots), rtol=1e-6, atol=1e-9)
