@@ -111,7 +111,9 @@ def test_any_value_changed_or_removed(path, kind, data):
     assert_refused_or_working(packed(path, document, members))
 
 
-@pytest.mark.parametrize("kind", ["lda", "lda_wide", "mda", "knn", "kda", "stepwise", "knn_regressor"])
+@pytest.mark.parametrize(
+    "kind", ["lda", "lda_wide", "mda", "knn", "kda", "stepwise", "knn_regressor"]
+)
 def test_every_array_changed_in_every_way(path, kind):
     document, members = unpacked(kind)
     for name, content in members.items():

@@ -8,7 +8,7 @@ from discrim.compute import partition
 from discrim.compute.search import Search
 from discrim.compute.shortlist import NO_TAGS, shortlists
 from discrim.compute.tiles import Tiles, build_tiles, search_tiles
-from discrim.compute.tree import Tree, build_tree, search_tree
+from discrim.compute.tree import GATHERED_VALUES, Tree, build_tree, search_tree
 
 
 def clusters(rng, shape):
@@ -69,6 +69,23 @@ def test_the_screen_keeps_rows_that_float32_cannot_tell_apart(manhattan):
     np.testing.assert_allclose(distances, np.sort(plain)[:, :9], rtol=1e-14)
 
 
+def test_the_screen_allows_for_rounding_that_all_falls_one_way():
+    """Equal coordinates round alike, which is the worst case of the bound."""
+    rng = np.random.default_rng(5)
+    for n_columns in (17, 300, 1001):
+        points = np.outer(rng.choice([-1, 1], 900) + 1e-4 * rng.random(900), np.ones(n_columns))
+        plain = cdist(points[:40], points, "sqeuclidean")
+        distances, _ = listed("tiles", points, points[:40], 4, False)
+        np.testing.assert_allclose(distances, np.sort(plain)[:, :4], rtol=1e-12)
+
+
+def test_a_tree_search_that_opens_more_leaves_than_it_can_keep():
+    points = np.random.default_rng(6).standard_normal((GATHERED_VALUES // 4, 10))
+    distances, _ = listed("tree", points, points[:60], 5, False)
+    plain = np.sort(cdist(points[:60], points, "sqeuclidean"))[:, :5]
+    np.testing.assert_allclose(distances, plain, rtol=1e-13)
+
+
 @pytest.mark.parametrize("way", ["scan", "tree", "tiles"])
 def test_barred_rows_are_never_listed(way):
     rng = np.random.default_rng(2)
@@ -100,7 +117,8 @@ def test_indexes_spare_most_of_the_work():
     rng = np.random.default_rng(4)
     points, scale = rng.standard_normal((40_000, 3)), np.ones(3)
     lists = shortlists(100, 11, NO_TAGS, NO_TAGS)
-    assert search_tree(build_tree(points, scale), scale, False, points[:100], lists) < 100 * 8
+    tree = build_tree(points, scale)
+    assert search_tree(tree, points, scale, False, points[:100], lists) < 100 * 8
 
     points, scale = clusters(rng, (9000, 30)), np.ones(30)
     tiles, lists = build_tiles(points, scale, False), shortlists(100, 11, NO_TAGS, NO_TAGS)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from discrim.arrays import Floats, Ints
-from discrim.compute.jit import OutIndices, OutMatrix, OutVector, inline_step, kernel
+from discrim.compute.jit import Matrix, OutIndices, OutMatrix, OutVector, inline_step, kernel
 from discrim.compute.memory import borrowed, scratch
 from discrim.compute.partition import (
     CHILD,
@@ -41,6 +41,7 @@ from discrim.compute.simd import (
     lowest_bit,
     maximum,
     minimum,
+    prefetch,
     put,
     splat,
     store,
@@ -59,13 +60,15 @@ _LEAF_TERMS, _WAITING = LEAF_ROWS * STRIP, MAX_DEPTH + 1
 
 
 class Forest(NamedTuple):
-    """A tree for each class. `points`, `values` (what a row's term multiplies) and `tags` are in
-    the trees' order. The first value is the row's weight."""
+    """A tree for each class. Where `tags` is empty, a row's tag is its number.
+
+    `values` are what a row's term multiplies, its weight first. They are in the trees' order, or
+    one row stands for all.
+    """
 
     parts: Partition
-    points: OutMatrix
     values: OutMatrix
-    tags: OutVector
+    tags: OutIndices
     scale: OutVector
     labels: OutIndices
     log_span: float
@@ -86,18 +89,17 @@ class _Job(NamedTuple):
 def build_forest(
     points: Floats, scale: Floats, manhattan: bool, labels: Ints, values: Floats, tags: Ints
 ) -> Forest:
-    """Where `tags` is empty, a row's tag is its number."""
     present = np.bincount(labels) > 0
     parts = partition(points, scale, LEAF_ROWS, (np.cumsum(present, dtype=np.int32) - 1)[labels])
-    order, weights = parts.order, values[:, 0]
+    weights = np.broadcast_to(values[:, 0], len(points))
     log_span = float(np.log(weights.sum()) - np.log(weights.min()) - np.log(NEGLIGIBLE))
-    ordered_tags = (tags[order] if len(tags) else order).astype(float)
-    ordered = points.take(order, axis=0), values[order], ordered_tags
-    return Forest(parts, *ordered, scale, np.flatnonzero(present), log_span, manhattan)
+    values = values[parts.order] if len(values) > 1 else values
+    return Forest(parts, values, tags, scale, np.flatnonzero(present), log_span, manhattan)
 
 
 def sum_kernels(
     forest: Forest,
+    points: Floats,
     n_classes: int,
     queries: Floats,
     rates: Floats,
@@ -126,12 +128,12 @@ def sum_kernels(
             sums[labels, :, :, lane] = values[:, None]
             nearest[labels, lane] = np.where(values[:, 0] > 0, 0.0, NOTHING_NEAR)
         job = _Job(queries[lanes].T.copy(), barred, rates, nearest, sums.reshape(-1), shape)
-        (_sum_narrow if narrow else _sum_wide)(forest, job)
+        (_sum_narrow if narrow else _sum_wide)(forest, points, job)
         with np.errstate(over="ignore"):
             exponents = (-0.5 * (shape == GAUSSIAN) * rates)[:, None, None] * nearest.T[:count]
         read(numbers, sums.transpose(1, 3, 0, 2)[:, :count], exponents)
 
-    products = len(forest.points) * (forest.points.shape[1] + 8 + len(rates) * n_values)
+    products = len(points) * (points.shape[1] + 8 + len(rates) * n_values)
     size = min(
         MOST_TASK, TASK_PRODUCTS // products, TASK_SUMS // (n_classes * len(rates) * n_values)
     )
@@ -140,13 +142,13 @@ def sum_kernels(
 
 
 @kernel
-def _sum_wide(forest: Forest, job: _Job) -> None:
-    _walk(borrowed(forest), borrowed(job), splat(0.0, STRIP), STRIP)
+def _sum_wide(forest: Forest, points: Matrix, job: _Job) -> None:
+    _walk(borrowed(forest), borrowed(points), borrowed(job), splat(0.0, STRIP), STRIP)
 
 
 @kernel
-def _sum_narrow(forest: Forest, job: _Job) -> None:
-    _walk(borrowed(forest), borrowed(job), splat(0.0, LANES), LANES)
+def _sum_narrow(forest: Forest, points: Matrix, job: _Job) -> None:
+    _walk(borrowed(forest), borrowed(points), borrowed(job), splat(0.0, LANES), LANES)
 
 
 @inline_step
@@ -162,21 +164,34 @@ def _squared_gaps(forest: Forest, node: int, job: _Job, lane: int, zero: Vec) ->
 
 @inline_step
 def _measure(
-    forest: Forest, start: int, size: int, job: _Job, lane: int, zero: Vec, width: int, squares: Any
+    forest: Forest,
+    points: Any,
+    start: int,
+    size: int,
+    job: _Job,
+    lane: int,
+    zero: Vec,
+    width: int,
+    squares: Any,
 ) -> Vec:
     """Store the squared distances to a leaf's rows, and return the least."""
     n_columns, n_lanes = job.queries.shape
-    least = zero + np.inf
+    least, order = zero + np.inf, forest.parts.order
     for i in range(size):
-        square = zero
+        # The walk is from left to right, so these rows are likely to be next.
+        coming = item(order, min(start + size + i, len(order) - 1)) * n_columns
+        prefetch(points, coming)
+        prefetch(points, coming + n_columns - 1)
+        row, square = item(order, start + i), zero
         for j in range(n_columns):
-            x = item(forest.points, (start + i) * n_columns + j)
+            x = item(points, row * n_columns + j)
             step = (load_like(job.queries, j * n_lanes + lane, zero) - x) * item(forest.scale, j)
             square = add_term(step, square, forest.manhattan)
         if forest.manhattan:
             square = square * square
         if len(job.barred):
-            apart = absolute(load_like(job.barred, lane, zero) - item(forest.tags, start + i))
+            tag = item(forest.tags, row) if len(forest.tags) else row
+            apart = absolute(load_like(job.barred, lane, zero) - tag)
             square = where_less(apart, 0.5, np.inf, square)
         store(squares, i * width, square)
         least = minimum(least, square)
@@ -203,7 +218,14 @@ def _fill_terms(
 
 @inline_step
 def _start_near(
-    forest: Forest, root: int, job: _Job, lane: int, zero: Vec, width: int, squares: Any
+    forest: Forest,
+    points: Any,
+    root: int,
+    job: _Job,
+    lane: int,
+    zero: Vec,
+    width: int,
+    squares: Any,
 ) -> None:
     """Lower each lane's `nearest` to that of the leaf which it reaches by the nearer boxes."""
     nodes, base = forest.parts.nodes, forest.labels[root] * job.queries.shape[1] + lane
@@ -223,7 +245,7 @@ def _start_near(
                     top += 1
             continue
         start, size = nodes[node, START], nodes[node, STOP] - nodes[node, START]
-        store(squares, 0, _measure(forest, start, size, job, lane, zero, width, squares))
+        store(squares, 0, _measure(forest, points, start, size, job, lane, zero, width, squares))
         while mask:
             at = lowest_bit(mask)
             mask &= mask - 1
@@ -231,9 +253,10 @@ def _start_near(
 
 
 @inline_step
-def _walk(forest: Forest, job: _Job, zero: Vec, width: int) -> None:
+def _walk(forest: Forest, points: Any, job: _Job, zero: Vec, width: int) -> None:
     nodes, rates, gaussian = forest.parts.nodes, job.rates, job.shape == GAUSSIAN
     n_lanes, n_values = job.queries.shape[1], forest.values.shape[1]
+    stride = n_values * (len(forest.values) > 1)
     span = (2 * forest.log_span if gaussian else 1 + 4 * TIE) / rates[0]
     squares, terms = scratch(_LEAF_TERMS, np.float64), scratch(_LEAF_TERMS, np.float64)
     waiting = scratch(_WAITING, np.int64)
@@ -241,7 +264,7 @@ def _walk(forest: Forest, job: _Job, zero: Vec, width: int) -> None:
         label = forest.labels[root]
         for lane in range(0, n_lanes, width):
             if gaussian and nodes[root, CHILD]:
-                _start_near(forest, root, job, lane, zero, width, squares)
+                _start_near(forest, points, root, job, lane, zero, width, squares)
             nearest = load_like(job.nearest, label * n_lanes + lane, zero) if gaussian else zero
             waiting[0], top = root, 1
             while top:
@@ -258,7 +281,7 @@ def _walk(forest: Forest, job: _Job, zero: Vec, width: int) -> None:
                     continue
 
                 start, size = nodes[node, START], nodes[node, STOP] - nodes[node, START]
-                least = _measure(forest, start, size, job, lane, zero, width, squares)
+                least = _measure(forest, points, start, size, job, lane, zero, width, squares)
                 before, nearest = nearest, minimum(nearest, least)
                 fade = zero + 1.0
                 for r in range(len(rates)):
@@ -277,7 +300,7 @@ def _walk(forest: Forest, job: _Job, zero: Vec, width: int) -> None:
                         at = ((label * len(rates) + r) * n_values + v) * n_lanes + lane
                         added = zero
                         for i in range(size):
-                            value = item(forest.values, (start + i) * n_values + v)
+                            value = item(forest.values, (start + i) * stride + v)
                             added = fma(load_like(terms, i * width, zero), value, added)
                         added = where_less(limit, gaps, 0.0, added)
                         store(job.sums, at, fma(load_like(job.sums, at, zero), fade, added))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discrim.arrays import Floats, Ints
-from discrim.compute.jit import Indices, Matrix, OutIndices, OutMatrix, Vector, array_type, kernel
+from discrim.compute.jit import Codes, Matrix, OutCodes, OutMatrix, Vector, array_type, kernel
 from discrim.compute.memory import borrowed
 from discrim.compute.simd import LANES, item, load, maximum, minimum, put, store
 from discrim.compute.threads import map_tasks
@@ -23,9 +23,11 @@ START, STOP, CHILD = 0, 1, 2
 TASK_ROWS = 1 << 15
 _FEWEST_SAMPLED, _MOST_SAMPLED = 8, 64
 # Each side of a cut gets at least 1/32 of the node and 1/8 of a leaf, which bounds the depth
-# (for up to 10^13 rows) and the number of nodes.
+# and the number of nodes.
 _NODE_SHARE, _LEAF_SHARE = 32, 8
 MAX_DEPTH = 1024
+# Row numbers are int32, which halves what an index holds for each row.
+MAX_ROWS = 2 * 10**9
 
 
 class Partition(NamedTuple):
@@ -35,7 +37,7 @@ class Partition(NamedTuple):
     parents.
     """
 
-    order: OutIndices
+    order: OutCodes
     nodes: Nodes
     low: OutMatrix
     high: OutMatrix
@@ -49,9 +51,10 @@ def partition(
 ) -> Partition:
     """Split the points, or each set of them that shares a value of `roots` (0, 1, ...)."""
     if roots is None:
-        order, sizes = np.arange(len(points)), np.array([len(points)])
+        order, sizes = np.arange(len(points), dtype=np.int32), np.array([len(points)])
     else:
-        order, sizes = np.argsort(roots, kind="stable"), np.bincount(roots)
+        sizes = np.bincount(roots)
+        order = np.argsort(roots, kind="stable").astype(np.int32)
     stops = np.cumsum(sizes)
     top = _split(points, scale, order, stops - sizes, stops, max(leaf_rows, TASK_ROWS))
     tips = np.flatnonzero(top[:, CHILD] == 0)
@@ -81,21 +84,21 @@ def partition(
 
 def nearby_order(points: Floats, scale: Floats, leaf_rows: int) -> Ints:
     """An order in which runs of about `leaf_rows` points lie close together."""
-    order = np.arange(len(points))
+    order = np.arange(len(points), dtype=np.int32)
     if len(points) > leaf_rows:
         top = _split(points, scale, order, [0], [len(points)], max(leaf_rows, TASK_ROWS))
         map_tasks(
             lambda tip: _split(points, scale, order, tip[:1], tip[1:2], leaf_rows),
             list(top[top[:, CHILD] == 0]),
         )
-    return order
+    return order.astype(np.int64)
 
 
 def _split(points: Floats, scale: Floats, order: Ints, starts: Any, stops: Any, leaf: int) -> Ints:
     n_rows, n_roots = stops[-1] - starts[0], len(starts)
     nodes = np.empty((n_roots + 2 * (n_rows // max(leaf // _LEAF_SHARE, 1)), 3), np.int64)
     nodes[:n_roots, START], nodes[:n_roots, STOP] = starts, stops
-    spare = np.empty(n_rows + MAX_DEPTH + n_roots, np.int64)
+    spare = np.empty(n_rows + MAX_DEPTH + n_roots, np.int32)
     return nodes[: _split_nodes(points, scale, order, leaf, n_roots, nodes, spare)].copy()
 
 
@@ -103,11 +106,11 @@ def _split(points: Floats, scale: Floats, order: Ints, starts: Any, stops: Any, 
 def _split_nodes(
     points: Matrix,
     scale: Vector,
-    order: OutIndices,
+    order: OutCodes,
     leaf_rows: int,
     n_roots: int,
     nodes: Nodes,
-    spare: OutIndices,
+    spare: OutCodes,
 ) -> int:
     n_columns, count, waiting = points.shape[1], n_roots, n_roots
     # The nodes that wait are stacked at the front of `spare`; a cut uses the rest.
@@ -164,7 +167,7 @@ def _split_nodes(
 
 @kernel
 def _bound_leaves(
-    points: Matrix, order: Indices, nodes: Nodes, low: OutMatrix, high: OutMatrix
+    points: Matrix, order: Codes, nodes: Nodes, low: OutMatrix, high: OutMatrix
 ) -> None:
     points, n_columns = borrowed(points), points.shape[1]
     whole = n_columns - n_columns % LANES

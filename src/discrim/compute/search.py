@@ -82,7 +82,7 @@ class Search:
         if index is None:
             scan(self.points, self.scale, self.manhattan, queries, lists)
         elif isinstance(index, Tree):
-            search_tree(index, self.scale, self.manhattan, queries, lists)
+            search_tree(index, self.points, self.scale, self.manhattan, queries, lists)
         else:
             search_tiles(index, self.points, self.scale, self.manhattan, queries, lists)
 

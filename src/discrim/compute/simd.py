@@ -24,10 +24,13 @@ Vec: TypeAlias = Any
 _FEATURES = config.CPU_FEATURES
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
-REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
+REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32
 LANES = REGISTER_BYTES // 8
 """Float64 values in a register; it holds twice as many float32."""
 STRIP = 4 * LANES
+_PAIR_INSTRUCTION = "llvm.x86.avx2.pmadd.wd" if "+avx2" in _FEATURES else ""
+if REGISTER_BYTES == 64:
+    _PAIR_INSTRUCTION = "llvm.x86.avx512.pmaddw.d.512"
 
 
 class VectorType(types.Type):  # type: ignore[misc]
@@ -45,6 +48,15 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 
 def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(prefer_literal=True)(define)  # type: ignore[no-any-return]
+
+
+def _integers(bits: int, lanes: int) -> Any:
+    return ir.VectorType(ir.IntType(bits), lanes)
+
+
+def _picked(builder: Any, first: Any, second: Any, lanes: range) -> Any:
+    """These lanes of two vectors laid end to end."""
+    return builder.shuffle_vector(first, second, _integers(32, len(lanes))(list(lanes)))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, vector: VectorType) -> Any:
@@ -151,10 +163,8 @@ def shifted(_: Any, first: Any, vector: Any) -> Any:
     """The number `first`, then all lanes of `vector` but its last."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = vector.lanes
-        picks = ir.VectorType(ir.IntType(32), lanes)(list(range(lanes - 1, 2 * lanes - 1)))
         front = _widened(context, builder, args[0], first, vector)
-        return builder.shuffle_vector(front, args[1], picks)
+        return _picked(builder, front, args[1], range(vector.lanes - 1, 2 * vector.lanes - 1))
 
     return vector(first, vector), build
 
@@ -164,6 +174,83 @@ def narrowed(_: Any, vector: Any) -> Any:
     """Float64 lanes rounded to float32."""
     narrow = VectorType(types.float32, vector.lanes)
     return narrow(vector), lambda c, b, _, args: b.fptrunc(args[0], c.get_value_type(narrow))
+
+
+@_operation
+def paired(_: Any, vector: Any) -> Any:
+    """Float32 lanes rounded to int16, and held two to a lane: for `add_pair_products` only."""
+    pairs = VectorType(types.float32, vector.lanes // 2)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        # Adding this leaves the nearest whole number in the low bits.
+        rounded = builder.fadd(args[0], args[0].type([1.5 * 2**23] * vector.lanes))
+        bits = builder.bitcast(rounded, _integers(32, vector.lanes))
+        short = builder.trunc(bits, _integers(16, vector.lanes))
+        return builder.bitcast(short, context.get_value_type(pairs))
+
+    return pairs(vector), build
+
+
+@_operation
+def add_pair_products(_: Any, a: Any, b: Any, sums: Any) -> Any:
+    """Add to each lane of `sums`, which holds an int32, the two products of its `paired` values."""
+
+    def emit(builder: Any, vector: VectorType, a: Any, b: Any, sums: Any) -> Any:
+        lanes, width = vector.lanes, REGISTER_BYTES // 2
+        a, b = (builder.bitcast(each, _integers(16, 2 * lanes)) for each in (a, b))
+        spans = (range(start, start + width) for start in range(0, 2 * lanes, width))
+        parts = [
+            _pair_products(builder, *(_picked(builder, x, x, s) for x in (a, b))) for s in spans
+        ]
+        while len(parts) > 1:
+            both = range(2 * parts[0].type.count)
+            parts = [
+                _picked(builder, parts[i], parts[i + 1], both) for i in range(0, len(parts), 2)
+            ]
+        return builder.bitcast(
+            builder.add(builder.bitcast(sums, parts[0].type), parts[0]), sums.type
+        )
+
+    return _lanewise(emit, a, b, sums)
+
+
+def _pair_products(builder: Any, a: Any, b: Any) -> Any:
+    width = a.type.count
+    if _PAIR_INSTRUCTION:
+        shape = ir.FunctionType(_integers(32, width // 2), [a.type, b.type])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, _PAIR_INSTRUCTION), [a, b]
+        )
+    products = []
+    for half in (range(0, width, 2), range(1, width, 2)):
+        x, y = (
+            builder.sext(_picked(builder, v, v, half), _integers(32, width // 2)) for v in (a, b)
+        )
+        products.append(builder.mul(x, y))
+    return builder.add(*products)
+
+
+@_operation
+def from_whole(_: Any, sums: Any) -> Any:
+    """The int32 in each lane of `add_pair_products`, as a float32."""
+
+    def emit(builder: Any, vector: VectorType, sums: Any) -> Any:
+        return builder.sitofp(builder.bitcast(sums, _integers(32, vector.lanes)), sums.type)
+
+    return _lanewise(emit, sums)
+
+
+@_operation
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching `array.flat[index]` into the cache."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, types.uint8)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])
+
+    return types.none(array, index), build
 
 
 @_operation
@@ -226,8 +313,7 @@ def total(_: Any, a: Any) -> Any:
         index, lanes = ir.IntType(32), vector.lanes
         while lanes > 1:
             lanes //= 2
-            picks = (ir.VectorType(index, lanes)(list(range(s, s + lanes))) for s in (0, lanes))
-            a = builder.fadd(*(builder.shuffle_vector(a, a, pick) for pick in picks))
+            a = builder.fadd(*(_picked(builder, a, a, range(s, s + lanes)) for s in (0, lanes)))
         return builder.extract_element(a, index(0))
 
     return _lanewise(emit, a, returns=a.dtype)
@@ -236,7 +322,7 @@ def total(_: Any, a: Any) -> Any:
 @_operation
 def _low_bits_as_exponent(_: Any, a: Any) -> Any:
     def emit(builder: Any, vector: VectorType, a: Any) -> Any:
-        integers = ir.VectorType(ir.IntType(64), vector.lanes)
+        integers = _integers(64, vector.lanes)
         shifted = builder.shl(builder.bitcast(a, integers), integers([52] * vector.lanes))
         return builder.bitcast(shifted, a.type)
 
@@ -248,7 +334,7 @@ def _binary_exponent(_: Any, a: Any) -> Any:
     """The e for which a / 2**e lies from sqrt(1/2) to sqrt(2)."""
 
     def emit(builder: Any, vector: VectorType, a: Any) -> Any:
-        integers = ir.VectorType(ir.IntType(64), vector.lanes)
+        integers = _integers(64, vector.lanes)
         low = integers([int(np.sqrt(0.5).view(np.int64))] * vector.lanes)
         above = builder.sub(builder.bitcast(a, integers), low)
         return builder.sitofp(builder.ashr(above, integers([52] * vector.lanes)), a.type)

@@ -2,7 +2,8 @@
 
 A node stores its children's boxes column by column, so one pass of vector arithmetic gives the
 distance to all eight, and a search takes a third of the hard-to-predict branches of a binary tree.
-A leaf stores its rows column by column too, and is measured a strip at a time.
+The tree holds no copy of the rows. A search gathers a leaf's, column by column, when it first
+opens it; queries come in nearby order, so the next ones find it there, and in cache.
 """
 
 from typing import NamedTuple
@@ -10,69 +11,50 @@ from typing import NamedTuple
 import numpy as np
 
 from discrim.arrays import Floats
-from discrim.compute.jit import Indices, Matrix, OutIndices, OutVector, Vector, kernel
+from discrim.compute.jit import Matrix, OutCodes, OutIndices, OutVector, Vector, kernel
 from discrim.compute.memory import borrowed, scratch
 from discrim.compute.partition import CHILD, MAX_DEPTH, START, STOP, Partition, partition
 from discrim.compute.shortlist import Shortlists, add_term, admits, insert, limit_of
 from discrim.compute.simd import STRIP, at_most, item, load, lowest_bit, maximum, put, splat, store
-from discrim.compute.threads import chunks, map_tasks
 
 FAN = 8
 LEAF_ROWS = 32
 # In more columns than this a search opens many leaves, and they are twice as large.
 SMALL_LEAF_COLUMNS = 3
 _SIZE_BITS = 8
-_LEAVES_A_TASK = 2048
+# A search keeps up to so many gathered values, and finds a leaf's through so many slots.
+GATHERED_VALUES, _SLOT_BITS = 1 << 17, 12
+_SCRAMBLE = 0x9E3779B1
 
 
 class Tree(NamedTuple):
     """`boxes` is nodes x columns x (low, high) x FAN, with NaN where there is no child.
 
     `children` (nodes x FAN) holds a node's number or, for a leaf, ~(start << _SIZE_BITS | size).
-    That leaf's rows are `order[start : start + size]`, and lie from `start` * columns in `values`.
+    That leaf's rows are `order[start : start + size]`.
     """
 
-    order: OutIndices
+    order: OutCodes
     children: OutIndices
     boxes: OutVector
-    values: OutVector
 
 
 def build_tree(points: Floats, scale: Floats) -> Tree:
     n_columns = points.shape[1]
     parts = partition(points, scale, LEAF_ROWS * (1 if n_columns <= SMALL_LEAF_COLUMNS else 2))
-    leaves = parts.leaves()
-    children = np.empty(len(leaves) * FAN, np.int64)
-    boxes = np.empty(len(children) * n_columns * 2)
-    used = FAN * _widen(parts, np.zeros(len(leaves), np.int64), children, boxes)
-    children, boxes = children[:used].copy(), boxes[: used * n_columns * 2].copy()
-    order, starts, stops = parts.order, parts.nodes[leaves, START], parts.nodes[leaves, STOP]
-    del parts, leaves  # The binary tree goes before the rows are copied, which lowers the peak.
-    values = np.empty(points.size + STRIP)
-    values[points.size :] = 0.0
-    map_tasks(
-        lambda at: _fill_leaves(points, order, starts[at], stops[at], values),
-        chunks(len(starts), _LEAVES_A_TASK),
-    )
-    return Tree(order, children, boxes, values)
-
-
-@kernel
-def _fill_leaves(
-    points: Matrix, order: Indices, starts: Indices, stops: Indices, values: OutVector
-) -> None:
-    n_columns = points.shape[1]
-    for leaf in range(len(starts)):
-        start, size = starts[leaf], stops[leaf] - starts[leaf]
-        for j in range(n_columns):
-            for i in range(size):
-                value = item(points, item(order, start + i) * n_columns + j)
-                put(values, start * n_columns + j * size + i, value)
+    sources = np.zeros(len(parts.nodes) // 2 + 1, np.int64)
+    size = FAN * _widen(parts, sources, np.empty(0, np.int64), np.empty(0))
+    tree = Tree(parts.order, np.empty(size, np.int64), np.empty(size * n_columns * 2))
+    _widen(parts, sources, tree.children, tree.boxes)
+    return tree
 
 
 @kernel
 def _widen(parts: Partition, sources: OutIndices, children: OutIndices, boxes: OutVector) -> int:
-    """Make each wide node by opening a binary node's largest descendants. Returns their number."""
+    """Make each wide node by opening a binary node's largest descendants. Returns their number.
+
+    With no room for `children`, it only counts them.
+    """
     nodes, n_columns = parts.nodes, parts.low.shape[1]
     members = scratch(FAN, np.int64)
     node, count = 0, 1
@@ -89,29 +71,33 @@ def _widen(parts: Partition, sources: OutIndices, children: OutIndices, boxes: O
             child = nodes[members[largest], CHILD]
             members[largest], members[size] = child, child + 1
             size += 1
-        for j in range(2 * n_columns):
+        for j in range(2 * n_columns if len(children) else 0):
             store(boxes, (node * n_columns * 2 + j) * FAN, splat(np.nan, FAN))
         for slot in range(size):
             member = members[slot]
-            for j in range(n_columns):
-                at = (node * n_columns + j) * 2 * FAN + slot
-                boxes[at], boxes[at + FAN] = parts.low[member, j], parts.high[member, j]
             start, stop = nodes[member, START], nodes[member, STOP]
+            child = ~(start << _SIZE_BITS | stop - start)
             if nodes[member, CHILD]:
-                children[node * FAN + slot], sources[count] = count, member
+                child, sources[count] = count, member
                 count += 1
-            else:
-                children[node * FAN + slot] = ~(start << _SIZE_BITS | stop - start)
+            if len(children):
+                children[node * FAN + slot] = child
+                for j in range(n_columns):
+                    at = (node * n_columns + j) * 2 * FAN + slot
+                    boxes[at], boxes[at + FAN] = parts.low[member, j], parts.high[member, j]
         node += 1
     return count
 
 
 @kernel
 def search_tree(
-    tree: Tree, scale: Vector, manhattan: bool, queries: Matrix, lists: Shortlists
+    tree: Tree, points: Matrix, scale: Vector, manhattan: bool, queries: Matrix, lists: Shortlists
 ) -> int:
     """Fill the lists. Returns the number of leaves opened."""
-    tree, scale, queries, lists = borrowed((tree, scale, queries, lists))
+    tree, points, scale, queries, lists = borrowed((tree, points, scale, queries, lists))
+    gathered, used = np.empty(min(points.size, GATHERED_VALUES) + STRIP), 0
+    # Each slot holds a leaf, and where its values lie.
+    slots = np.zeros(2 << _SLOT_BITS, np.int64)
     n_columns, opened = len(scale), 0
     waiting, gaps = np.empty(FAN * MAX_DEPTH, np.int64), np.empty(FAN * MAX_DEPTH)
     lanes = scratch(STRIP, np.float64)
@@ -155,10 +141,23 @@ def search_tree(
 
             opened += 1
             start, size = ~node >> _SIZE_BITS, ~node & (1 << _SIZE_BITS) - 1
+            slot = 2 * (start * _SCRAMBLE >> 32 - _SLOT_BITS & (1 << _SLOT_BITS) - 1)
+            if item(slots, slot) != node:
+                if used + size * n_columns + STRIP > len(gathered):
+                    slots[:], used = 0, 0
+                for i in range(size):
+                    row = item(tree.order, start + i) * n_columns
+                    for j in range(n_columns):
+                        put(gathered, used + j * size + i, item(points, row + j))
+                put(slots, slot, node)
+                put(slots, slot + 1, used)
+                used += size * n_columns
+                store(gathered, used, splat(0.0, STRIP))
+            values = item(slots, slot + 1)
             for first in range(0, size, STRIP):
                 reduced = splat(0.0, STRIP)
                 for j in range(n_columns):
-                    column = load(tree.values, start * n_columns + j * size + first, STRIP)
+                    column = load(gathered, values + j * size + first, STRIP)
                     step = (column - item(queries, query * n_columns + j)) * item(scale, j)
                     reduced = add_term(step, reduced, manhattan)
                 mask = at_most(reduced, limit) & (1 << min(size - first, STRIP)) - 1

@@ -29,7 +29,7 @@ class KernelSmoother(Smoother):
     def _forest(self) -> Forest:
         sites = self.rows.sites
         search, weights = sites.search, sites.weights
-        weights = weights if len(weights) else np.broadcast_to(1.0, len(sites.labels))
+        weights = weights if len(weights) else np.ones(max(len(sites.targets), 1))
         values = _values(weights, sites.targets)
         return build_forest(
             search.points, search.scale, search.manhattan, sites.labels, values, sites.groups
@@ -53,7 +53,8 @@ class KernelSmoother(Smoother):
             sites, away = self.rows.sites, self.rows.absence(index)
             tags = sites.groups[away.sites] if len(sites.groups) else away.sites
             held_out = tags, sites.labels[away.sites], _values(away.weights, away.targets)
-        sum_kernels(self._forest, n_classes, points, rates, KERNELS[self.kernel], read, held_out)
+        stored, shape = self.rows.sites.search.points, KERNELS[self.kernel]
+        sum_kernels(self._forest, stored, n_classes, points, rates, shape, read, held_out)
 
     def _totals_without(self, index: Ints, values: Floats, labels: Ints, n_classes: int) -> Floats:
         """Each class's weighted sum of `values` once each row, or its group, is held out."""

@@ -12,13 +12,14 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 
 from discrim.arrays import Floats, Ints
+from discrim.compute.partition import MAX_ROWS
 from discrim.compute.threads import chunks, map_tasks
 from discrim.densities.base import one_copy
 from discrim.densities.covariance import ledoit_wolf, usable_columns
 from discrim.densities.metric import METRICS, Metric, check_directions
 from discrim.densities.moments import correlation
 from discrim.densities.stored import LocalDensity, Smoother, StoredRows
-from discrim.errors import check_choice
+from discrim.errors import InputError, check_choice
 from discrim.training.classifier import Classifier
 from discrim.training.recipe import Recipe
 from discrim.training.rows import UNLABELED, Rows, Source
@@ -142,6 +143,8 @@ class LocalOptions(ABC):
 
     def store(self, rows: Rows) -> tuple[StoredRows, tuple[str, ...]]:
         """The rows that have labels (in a regression, all), and notes."""
+        if len(rows) > MAX_ROWS:
+            raise InputError(f"This rule keeps up to {MAX_ROWS:,} rows. Fit it on a sample.")
         if self.held is None:
             self.check_enough(float(rows.label_counts.sum()))
             check_directions(self.metric, rows.X, _COUNTING)
