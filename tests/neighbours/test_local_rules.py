@@ -1,6 +1,7 @@
 """What both classifiers must do: invariances, honest errors, typicality, files and checks."""
 
 import pickle
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -199,3 +200,18 @@ def test_merging_many_copies_changes_no_curve(model, monkeypatch):
     monkeypatch.setattr(stored, "_COPIES_SAMPLE", 10**6)
     unmerged = clone(model).fit(X, y, sample_weight=weights)
     np.testing.assert_allclose(merged.curve_.losses, unmerged.curve_.losses)
+
+
+@pytest.mark.parametrize(
+    ("rule", "n_columns"), [(KNN(k=10), 3), (KNN(), 8), (KDA(bandwidth=0.1), 3)]
+)
+def test_memory_stays_within_two_copies_of_the_rows(rule, n_columns):
+    X, y = blobs(600_000, n_columns)
+    rule.fit(X[:70_000], y[:70_000]).predict(X[:50])  # Compiling is not counted.
+    tracemalloc.start()
+    try:
+        rule.fit(X, y).predict(X[:50])
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 2 * (X.nbytes + y.nbytes)

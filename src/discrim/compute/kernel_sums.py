@@ -62,12 +62,13 @@ _LEAF_TERMS, _WAITING = LEAF_ROWS * STRIP, MAX_DEPTH + 1
 class Forest(NamedTuple):
     """A tree for each class. Where `tags` is empty, a row's tag is its number.
 
-    `values` are what a row's term multiplies, its weight first. They are in the trees' order, or
-    one row stands for all.
+    A row's term multiplies its *values*: its weight (1 if `weights` is empty), and that times each
+    of its `targets`.
     """
 
     parts: Partition
-    values: OutMatrix
+    weights: OutVector
+    targets: OutMatrix
     tags: OutIndices
     scale: OutVector
     labels: OutIndices
@@ -87,14 +88,21 @@ class _Job(NamedTuple):
 
 
 def build_forest(
-    points: Floats, scale: Floats, manhattan: bool, labels: Ints, values: Floats, tags: Ints
+    points: Floats,
+    scale: Floats,
+    manhattan: bool,
+    labels: Ints,
+    weights: Floats,
+    targets: Floats,
+    tags: Ints,
 ) -> Forest:
     present = np.bincount(labels) > 0
     parts = partition(points, scale, LEAF_ROWS, (np.cumsum(present, dtype=np.int32) - 1)[labels])
-    weights = np.broadcast_to(values[:, 0], len(points))
-    log_span = float(np.log(weights.sum()) - np.log(weights.min()) - np.log(NEGLIGIBLE))
-    values = values[parts.order] if len(values) > 1 else values
-    return Forest(parts, values, tags, scale, np.flatnonzero(present), log_span, manhattan)
+    whole, lightest = (weights.sum(), weights.min()) if len(weights) else (len(points), 1)
+    log_span = float(np.log(whole) - np.log(lightest) - np.log(NEGLIGIBLE))
+    return Forest(
+        parts, weights, targets, tags, scale, np.flatnonzero(present), log_span, manhattan
+    )
 
 
 def sum_kernels(
@@ -113,7 +121,7 @@ def sum_kernels(
     multiplied by the exp of the exponents (rates x queries x classes). `held_out` gives each query
     the tag of the rows that it must not see, and a class and values that stand at distance 0.
     """
-    n_values = forest.values.shape[1]
+    n_values = 1 + forest.targets.shape[1]
     narrow = len(queries) <= LANES
     width = LANES if narrow else STRIP
 
@@ -199,6 +207,17 @@ def _measure(
 
 
 @inline_step
+def _gather_values(forest: Forest, start: int, size: int, values: Any) -> None:
+    n_targets = forest.targets.shape[1]
+    for i in range(size if len(forest.weights) else 0):
+        put(values, i, item(forest.weights, item(forest.parts.order, start + i)))
+    for t in range(n_targets):
+        for i in range(size):
+            target = item(forest.targets, item(forest.parts.order, start + i) * n_targets + t)
+            put(values, (t + 1) * LEAF_ROWS + i, item(values, i) * target)
+
+
+@inline_step
 def _fill_terms(
     squares: Any, terms: Any, end: int, width: int, rate: float, shape: int, nearest: Vec
 ) -> None:
@@ -255,8 +274,8 @@ def _start_near(
 @inline_step
 def _walk(forest: Forest, points: Any, job: _Job, zero: Vec, width: int) -> None:
     nodes, rates, gaussian = forest.parts.nodes, job.rates, job.shape == GAUSSIAN
-    n_lanes, n_values = job.queries.shape[1], forest.values.shape[1]
-    stride = n_values * (len(forest.values) > 1)
+    n_lanes, n_values = job.queries.shape[1], 1 + forest.targets.shape[1]
+    values = np.ones(n_values * LEAF_ROWS)
     span = (2 * forest.log_span if gaussian else 1 + 4 * TIE) / rates[0]
     squares, terms = scratch(_LEAF_TERMS, np.float64), scratch(_LEAF_TERMS, np.float64)
     waiting = scratch(_WAITING, np.int64)
@@ -283,6 +302,7 @@ def _walk(forest: Forest, points: Any, job: _Job, zero: Vec, width: int) -> None
                 start, size = nodes[node, START], nodes[node, STOP] - nodes[node, START]
                 least = _measure(forest, points, start, size, job, lane, zero, width, squares)
                 before, nearest = nearest, minimum(nearest, least)
+                _gather_values(forest, start, size, values)
                 fade = zero + 1.0
                 for r in range(len(rates)):
                     if gaussian and r % _MOST_SQUARINGS and rates[r] == 2 * rates[r - 1]:
@@ -300,7 +320,7 @@ def _walk(forest: Forest, points: Any, job: _Job, zero: Vec, width: int) -> None
                         at = ((label * len(rates) + r) * n_values + v) * n_lanes + lane
                         added = zero
                         for i in range(size):
-                            value = item(forest.values, (start + i) * stride + v)
+                            value = item(values, v * LEAF_ROWS + i)
                             added = fma(load_like(terms, i * width, zero), value, added)
                         added = where_less(limit, gaps, 0.0, added)
                         store(job.sums, at, fma(load_like(job.sums, at, zero), fade, added))

@@ -62,21 +62,24 @@ class Search:
         spared = len(queries) if steady else self._asked - SCAN_QUERIES
         index = self._built() if spared * self.points.size > SCAN_VALUES else None
 
-        def work(numbers: Ints, length: int) -> None:
-            length = min(length, len(self.points))
-            for part in chunks(len(numbers), max(1, TASK_ENTRIES // length)):
-                at = numbers[part]
-                lists = shortlists(len(at), length, tags, barred[at] if len(tags) else barred)
-                self._fill(index, queries.take(at, axis=0), lists)
-                if len(unfinished := read(at, lists)):
-                    work(unfinished, max(RUN, GROWTH * length))
+        def work(numbers: Ints) -> None:
+            waiting = [(numbers, length)]
+            while waiting:
+                numbers, wanted = waiting.pop()
+                wanted = min(wanted, len(self.points))
+                for part in chunks(len(numbers), max(1, TASK_ENTRIES // wanted)):
+                    at = numbers[part]
+                    lists = shortlists(len(at), wanted, tags, barred[at] if len(tags) else barred)
+                    self._fill(index, queries.take(at, axis=0), lists)
+                    if len(unfinished := read(at, lists)):
+                        waiting.append((unfinished, max(RUN, GROWTH * wanted)))
 
         if index is None:
             order = np.arange(len(queries))
         else:
             order = nearby_order(queries, self.scale, NEARBY_QUERIES)
         size = self._task_size(index, len(queries), length)
-        map_tasks(lambda part: work(order[part], length), chunks(len(queries), size))
+        map_tasks(lambda part: work(order[part]), chunks(len(queries), size))
 
     def _fill(self, index: Tree | Tiles | None, queries: Floats, lists: Shortlists) -> None:
         if index is None:

@@ -28,12 +28,8 @@ class KernelSmoother(Smoother):
     @cached_property
     def _forest(self) -> Forest:
         sites = self.rows.sites
-        search, weights = sites.search, sites.weights
-        weights = weights if len(weights) else np.ones(max(len(sites.targets), 1))
-        values = _values(weights, sites.targets)
-        return build_forest(
-            search.points, search.scale, search.manhattan, sites.labels, values, sites.groups
-        )
+        search, about = sites.search, (sites.labels, sites.weights, sites.targets, sites.groups)
+        return build_forest(search.points, search.scale, search.manhattan, *about)
 
     def _sum(
         self,

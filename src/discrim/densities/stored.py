@@ -78,7 +78,7 @@ class StoredRows(_PicklesFields):
 
     @cached_property
     def frequencies(self) -> Floats:
-        return np.ones(len(self)) if self.weights is None else self.weights
+        return np.broadcast_to(1.0, len(self)) if self.weights is None else self.weights
 
     @cached_property
     def weight(self) -> float:

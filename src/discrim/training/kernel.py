@@ -56,7 +56,8 @@ class KernelOptions(LocalOptions):
     def candidates(self, rows: StoredRows) -> Floats:
         scott, gaussian = self._by_rule(rows, "scott"), self.kernel == "gaussian"
         index = sample_of(rows, _GAP_ROWS, self.random_state)
-        gaps = rows.reach(rows.points[index], _GAP_K, index) * rows.metric.unit
+        # A copy's search index goes with it, before the kernels build their own.
+        gaps = replace(rows).reach(rows.points[index], _GAP_K, index) * rows.metric.unit
         below = float(_OCTAVES_BELOW)
         if (apart := gaps > 0).any():
             weights = rows.frequencies[index][apart]

@@ -23,7 +23,7 @@ from discrim.errors import InputError, check_choice
 from discrim.training.classifier import Classifier
 from discrim.training.recipe import Recipe
 from discrim.training.rows import UNLABELED, Rows, Source
-from discrim.training.sampling import row_keys
+from discrim.training.sampling import sample_index
 from discrim.training.supervised import evidence_of, set_aside, total_moments
 from discrim.training.tuning import TuningCurve, best_candidate, prior_weights, row_losses
 from discrim.training.typicality import CALIBRATION_ROWS, Calibration
@@ -33,7 +33,7 @@ S = TypeVar("S", bound=Smoother)
 FEWEST_JUDGED, MOST_JUDGED = 1000, 25_000
 _FAR, _ORIGIN_ROWS = 1e4, 256
 _COUNTING = "counting from 0 and skipping any rows that were dropped or weigh 0"
-_ANSWERS_AT_ONCE = 1 << 22
+_ANSWERS_AT_ONCE = 1 << 20
 # With fewer answers than this, judging one candidate is too small a task for a thread.
 _THREADED_ANSWERS = 1 << 13
 
@@ -94,14 +94,10 @@ def sample_of(rows: StoredRows, most: int, seed: int, *, by_label: bool = False)
     """About `most` distinct points, with all their copies; `by_label` gives each class a share."""
     if len(rows) <= most:
         return np.arange(len(rows))
-    keys = row_keys(Rows(rows.points, rows.labels, (), rows.weights), seed)
-    if not by_label:
-        return np.flatnonzero(keys < most)
-    n_keys, n_classes = int(keys.max()) + 1, np.count_nonzero(np.bincount(rows.labels))
-    pairs, place = np.unique(rows.labels.astype(np.int64) * n_keys + keys, return_inverse=True)
-    ranks = np.arange(len(pairs)) - pairs.searchsorted(pairs // n_keys * n_keys)
-    share = max(most // (2 * int(n_classes)), 1)
-    return np.flatnonzero((keys < most) | (ranks[place] < share))
+    present = np.zeros(rows.labels.max() + 1, bool)
+    present[rows.labels] = True
+    each = max(most // (2 * int(present.sum())), 1) * by_label
+    return sample_index(Rows(rows.points, rows.labels, (), rows.weights), most, seed, each)
 
 
 def _one_of_each(index: Ints, shares: Floats, sites: Ints, weights: Floats) -> tuple[Ints, Floats]:

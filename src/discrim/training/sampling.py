@@ -1,7 +1,7 @@
 """Random choices of rows that depend on their values and a seed, never on position or unit."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,43 @@ def row_keys(rows: Rows, seed: int) -> Ints:
     projection = _projection(rows.X, rows.survey.mean, random_direction(rows.survey, seed))
     distinct, ranks = np.unique(projection, return_inverse=True)
     return np.random.default_rng(seed).permutation(len(distinct))[ranks]
+
+
+def sample_index(rows: Rows, most: int, seed: int, each: int = 0) -> Ints:
+    """The places of `most` distinct rows and all their copies; and of more, to give every label
+    `each`. It holds only one number for each row."""
+    along = partial(
+        _projection, origin=rows.survey.mean, direction=random_direction(rows.survey, seed)
+    )
+    values = along(rows.X)
+    values.sort()
+    parts, ends = chunks(len(rows), chunk_rows(rows.shape[1])), np.ones(len(rows), bool)
+    np.not_equal(values[:-1], values[1:], ends[:-1])
+    count = 0
+    for part in parts:  # The distinct values move to the front.
+        distinct = values[part][ends[part]]
+        values[count : count + len(distinct)] = distinct
+        count += len(distinct)
+    chosen = np.sort(values[np.random.default_rng(seed).choice(count, min(most, count), False)])
+    del values
+
+    def found_in(part: slice) -> tuple[Ints, Ints]:
+        own = along(rows.X[part])
+        places = chosen.searchsorted(own)
+        hits = np.flatnonzero(chosen.take(places, mode="clip") == own)
+        return part.start + hits, places[hits]
+
+    index, places = map(np.concatenate, zip(*map_tasks(found_in, parts), strict=True))
+    pairs = np.unique(rows.labels[index].astype(np.int64) * most + places)
+    short = np.bincount(pairs // most, minlength=rows.labels.max() + 1) < each
+    rare = np.flatnonzero(short[rows.labels])
+    if not len(rare):
+        return np.asarray(index)
+    keys = row_keys(rows.take(rare), seed)
+    pairs, place = np.unique(
+        rows.labels[rare].astype(np.int64) * len(keys) + keys, return_inverse=True
+    )
+    return np.union1d(index, rare[_ranks_within(pairs // len(keys))[place] < each])
 
 
 _Piece = tuple[Rows, Floats]
