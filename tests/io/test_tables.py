@@ -4,6 +4,9 @@ import gzip
 import io
 import re
 import sys
+import zipfile
+from datetime import time
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -302,9 +305,101 @@ def test_spss_declared_missing_values(tmp_path):
     assert load(tmp_path / "a.sav").rows.X[:, 0].tolist() == [1.5, 2.5]
 
 
-def test_a_sas_transport_file(tmp_path):
-    pyreadstat.write_xport(IRIS, tmp_path / "iris.xpt")
-    assert_iris(load(tmp_path / "iris.xpt"))
+@pytest.mark.parametrize(
+    ("kind", "options"), [("xport", {}), ("por", {}), ("dta", {"version": 10}), ("dta", {})]
+)
+def test_statistical_files_are_known_by_their_content(kind, options, tmp_path):
+    short = IRIS.rename(dict(zip(IRIS.columns, ["A", "B", "C", "D", "SPECIES"], strict=True)))
+    getattr(pyreadstat, f"write_{kind}")(short, tmp_path / "nameless", **options)
+    rows = load(tmp_path / "nameless").rows
+    np.testing.assert_array_equal(rows.X, IRIS[:, :4].to_numpy())
+    assert rows.classes == ("setosa", "versicolor", "virginica")
+
+
+@pytest.mark.parametrize(
+    ("kind", "form"),
+    [
+        *(("xport", form) for form in ("DATE9.", "MONYY7.", "WORDDATE18.", "NLDATE20.", "YEAR4.")),
+        *(("dta", form) for form in ("%tdDD/NN/CCYY", "%tm", "%-td")),
+        ("sav", "MOYR8"),
+    ],
+)
+def test_a_date_in_any_format_is_no_measurement(kind, form, tmp_path):
+    seen = np.repeat([21_000.0, 21_500, 22_000], 50)  # It gives the class away.
+    formats = {"seen": form, "sepal_width": {"xport": "DAYS8.", "dta": "%9.2f"}.get(kind, "F8.2")}
+    write = getattr(pyreadstat, f"write_{kind}")
+    write(IRIS.with_columns(seen=seen), tmp_path / "a", variable_format=formats)
+    loaded = load(tmp_path / "a")
+    assert_iris(loaded)
+    assert loaded.left_out == {"seen": "dates"}
+
+
+def test_a_time_may_pass_24_hours(tmp_path):
+    frame = pl.DataFrame({"took": [108_000.0, None, 90.5], "at": [21_900.0, 0.0, None]})
+    pyreadstat.write_xport(
+        frame, tmp_path / "a", variable_format=dict.fromkeys(frame.columns, "TIME8.")
+    )
+    cells = open_table(str(tmp_path / "a")).first_rows().cells
+    assert cells["took"].to_list() == ["30:00:00", None, "00:01:30.5"]
+    assert cells["at"].to_list() == [time(6, 5), time(0), None]
+
+
+@pytest.mark.parametrize("stored", ["KIND", "KIND."])
+def test_a_sas_catalog_labels_a_column_of_any_width(stored, tmp_path, monkeypatch):
+    coded = IRIS.with_columns(species=np.repeat([3.0, 1, 2], 50))
+    pyreadstat.write_xport(coded, tmp_path / "a.xpt", variable_format={"species": "KIND8."})
+    (tmp_path / "formats.sas7bcat").write_bytes(bytes(2000))
+    with pytest.raises(InputError, match=r"^formats\.sas7bcat cannot be read.*move it away"):
+        load(tmp_path / "a.xpt")
+    # pyreadstat cannot write a catalog.
+    held = SimpleNamespace(
+        value_labels={stored: {3.0: "setosa", 1.0: "versicolor", 2.0: "virginica"}}
+    )
+    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda *_, **__: (None, held))
+    assert_iris(load(tmp_path / "a.xpt"))
+
+
+def accented(kind, path):
+    frame = pl.DataFrame({"X": [1.5, 2.5], "SPECIES": ["cafX!", "tea"]})
+    getattr(pyreadstat, f"write_{kind}")(frame, path)
+    path.write_bytes(path.read_bytes().replace(b"cafX", b"caf\xe9"))
+    return path
+
+
+def test_accents_in_a_file_that_names_no_encoding(tmp_path):
+    path = accented("xport", tmp_path / "a.xpt")
+    with pytest.raises(InputError, match="--encoding"):
+        load(path)
+    assert load(path, Format(encoding="cp1252")).rows.classes == ("café!", "tea")
+    assert "Accented letters" in load(accented("por", tmp_path / "a.por")).notes[0]
+
+
+def test_an_opendocument_sheet_keeps_its_times_and_digits(tmp_path):
+    def cell(kind, value):
+        if kind == "string":
+            text = f"<text:p>{value}</text:p>"
+            return f'<table:table-cell office:value-type="string">{text}</table:table-cell>'
+        attribute = "time-value" if kind == "time" else "value"
+        return f'<table:table-cell office:value-type="{kind}" office:{attribute}="{value}"/>'
+
+    rows = [
+        [cell("string", name) for name in ("x", "at", "species")],
+        [cell("percentage", 0.125), cell("time", "PT06H05M00S"), cell("string", "01")],
+        [cell("float", 1.5e-12), cell("string", "late"), cell("string", "é")],
+    ]
+    body = "".join(f"<table:table-row>{''.join(row)}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as file:
+        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        file.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        file.writestr("content.xml", f'<table:table table:name="A">{body}</table:table>')
+    cells = open_table(str(tmp_path / "a.ods")).first_rows().cells
+    assert cells.rows() == [(0.125, "06:05:00", "01"), (1.5e-12, "late", "é")]
+
+
+def test_a_time_in_a_workbook_gains_no_date(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx", {"default_date_format": "hh:mm"}) as book:
+        book.add_worksheet().write_column(0, 0, ["at", time(6, 5)])
+    assert open_table(str(tmp_path / "a.xlsx")).first_rows().cells.rows() == [("06:05:00",)]
 
 
 def test_too_many_columns_are_refused(saved):

@@ -1,5 +1,6 @@
 """Opening a user's file with the reader that its format needs."""
 
+import re
 import shutil
 import sys
 import tempfile
@@ -19,16 +20,24 @@ from discrim.io.table import HEAD_ROWS, Batch, Format, FrameTable, Table, batch_
 
 # Content decides, since standard input has no name and many a ".xls" file is really text.
 _SIGNATURES = {
-    b"PAR1": "parquet",
-    b"PK\x03\x04": "excel",
-    b"\xd0\xcf\x11\xe0": "excel",
-    b"$FL2": "sav",
-    b"$FL3": "sav",
-    b"<stata_dta>": "dta",
-    b"HEADER RECORD*******LIB": "xport",
-    bytes(12) + b"\xc2\xea\x81\x60": "sas7bdat",
+    rb"PAR1": "parquet",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "excel",
+    rb"\$FL[23]": "sav",
+    rb".{40}ASCII SPSS PORT FILE": "por",
+    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01": "dta",
+    rb"HEADER RECORD\*{7}LIB": "xport",
+    rb"\0{12}\xc2\xea\x81\x60": "sas7bdat",
 }
 _UNSIGNED = {".dta": "dta", ".por": "por"}
+_SAVE_AGAIN = "Save it again, or export it as CSV."
+# Formats of dates that pyreadstat leaves as counts of days, months or seconds.
+_DATE_FORMAT = re.compile(
+    r"%-?(d|t[Ccdwmqhb]).*"  # Stata
+    r"|MOYR|QYR|WKYR"  # SPSS
+    r"|(DT)?(MONYY|YEAR|YYQR?[CDNPS]?|WKDATX)|(YYMM(DD)?|MMYY)[CDNPS]?|YYMON|WORDDAT[EX]|JULIAN"
+    r"|JULDAY|DAY|MONTH|MONNAME|DOWNAME|WEEKDAY|WEEK[UVW]|QTRR?|NLDAT[EM]\w*|EURDF\w+"
+    r"|[BE]8601D[XZ]"
+)
 _PLAIN_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d*[1-9])?(e[-+]?\d+)?$"
 
 
@@ -65,8 +74,8 @@ def open_table(source: str, given: Format | None = None, expected: Sequence[str]
 
 def _open_file(path: Path, name: str, given: Format, expected: Sequence[str]) -> Table:
     with path.open("rb") as file:
-        start = file.read(32)
-    signed = (kind for signature, kind in _SIGNATURES.items() if start.startswith(signature))
+        start = file.read(64)
+    signed = (kind for pattern, kind in _SIGNATURES.items() if re.match(pattern, start, re.S))
     kind = next(signed, _UNSIGNED.get(path.suffix.lower()))
     if given.sheet is not None and kind != "excel":
         raise InputError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
@@ -80,14 +89,14 @@ def _open_file(path: Path, name: str, given: Format, expected: Sequence[str]) ->
 
 
 @contextmanager
-def _refusing(name: str, kind: str, *errors: type[BaseException]) -> Iterator[None]:
+def _refusing(
+    name: str, kind: str, *errors: type[BaseException], remedy: str = _SAVE_AGAIN
+) -> Iterator[None]:
     try:
         yield
     except errors as error:
         reason = str(error).partition("\n")[0].rstrip(".")
-        raise InputError(
-            f"{name} cannot be read as {kind} ({reason}). Save it again, or export it as CSV."
-        ) from None
+        raise InputError(f"{name} cannot be read as {kind} ({reason}). {remedy}") from None
 
 
 def _parquet_files(folder: Path, name: str) -> list[Path]:
@@ -132,17 +141,24 @@ class ParquetTable(Table):
 def _read_workbook(path: Path, name: str, given: Format, expected: Sequence[str]) -> Table:
     import fastexcel
 
-    with _refusing(name, "a workbook", fastexcel.FastExcelError):
-        book = fastexcel.read_excel(path.read_bytes())
+    remedy = "Save it again, with no password, or export it as CSV."
+    with _refusing(name, "a workbook", fastexcel.FastExcelError, remedy=remedy):
+        content = path.read_bytes()
+        book = fastexcel.read_excel(content)
 
-        def load(sheet: str, kind: str, n_rows: int | None = None) -> pl.DataFrame:
-            cells = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=n_rows, dtypes=kind)
+        def load(sheet: str, kind: str) -> pl.DataFrame:
+            cells = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind)
             return pl.DataFrame(cells.to_polars())
+
+        def top_of(sheet: str) -> pl.DataFrame:
+            try:
+                return load(sheet, "string").head(SEARCHED_ROWS)
+            except fastexcel.CalamineError:  # As a chart's own sheet does in a .xlsb file.
+                return pl.DataFrame()
 
         sheets = book.sheet_names
         if given.sheet is None and len(sheets) > 1:
-            tops = {sheet: load(sheet, "string").head(SEARCHED_ROWS) for sheet in sheets}
-            sheets = _likely_sheets(tops, expected)
+            sheets = _likely_sheets({sheet: top_of(sheet) for sheet in sheets}, expected)
         elif given.sheet in sheets:
             sheets = [given.sheet]
         if len(sheets) > 1 or given.sheet not in (None, *sheets):
@@ -150,6 +166,9 @@ def _read_workbook(path: Path, name: str, given: Format, expected: Sequence[str]
                 f"{name} has the sheets {listed(book.sheet_names)}. Name one of them with --sheet."
             )
         text, floats = load(sheets[0], "string"), load(sheets[0], "float")
+        if b"opendocument" in content[:100]:  # Its times of day do not come as text.
+            times = (_clock(c.dt.total_microseconds() / 1e6) for c in load(sheets[0], "duration"))
+            text = pl.DataFrame([c.fill_null(time) for c, time in zip(text, times, strict=True)])
 
     table = FrameTable(name, given)
     if given.sheet is None and len(book.sheet_names) > 1:
@@ -180,11 +199,23 @@ def _sheet_column(text: pl.Series, floats: pl.Series) -> pl.Series:
     # The reader rounds a number that it gives as text, and parses text that it gives as a number.
     shown = text.cast(pl.Float64, strict=False)
     text = as_text(floats).zip_with((shown != floats).fill_null(False), text)
+    text = text.str.strip_prefix("1899-12-31 ")  # It puts a bare time on Excel's day 0.
     return (
         floats
         if text.str.contains(_PLAIN_NUMBER).all() and floats.count() == text.count()
         else text
     )
+
+
+def _clock(seconds: pl.Series) -> pl.Series:
+    """As hours, minutes and seconds. The hours may pass 24."""
+
+    def spelled(value: float) -> str:
+        minutes, rest = divmod(round(abs(value), 6), 60)
+        text = f"{'-' * (value < 0)}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{rest:09.6f}"
+        return text.rstrip("0").rstrip(".")
+
+    return pl.Series(seconds.name, [t if t is None else spelled(t) for t in seconds], pl.String)
 
 
 def _read_statistical(path: Path, name: str, given: Format, kind: str) -> Table:
@@ -193,23 +224,49 @@ def _read_statistical(path: Path, name: str, given: Format, kind: str) -> Table:
     options: dict[str, Any] = {"output_format": "polars"}
     if given.encoding and kind != "por":
         options["encoding"] = given.encoding
+    read, table = getattr(pyreadstat, f"read_{kind}"), FrameTable(name, given)
     errors = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError)
-    table = FrameTable(name, given)
-    with _refusing(name, "a SAS, SPSS or Stata file", *errors):
-        frame, about = getattr(pyreadstat, f"read_{kind}")(path, **options)
-        label_sets = about.value_labels
-        if kind in ("sas7bdat", "xport"):  # SAS keeps its formats in a catalog beside the data.
-            catalogs = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]
-            for catalog in [catalog for catalog in catalogs if catalog.is_file()][:1]:
-                label_sets = pyreadstat.read_sas7bcat(catalog, **options)[1].value_labels
-                table.note(f"The value labels of {name} were read from {catalog.name}.")
+    encode = "If its text has accents, give --encoding, such as cp1252."
+    remedy = f"{encode} Otherwise save it again, or export it as CSV."
+    with _refusing(name, "a SAS, SPSS or Stata file", *errors, remedy=remedy):
+        frame, about = read(path, **options)
+        times = [column.name for column in frame if column.dtype == pl.Time]
+        if times and kind != "dta":  # The reader would turn 30 hours into 6 o'clock.
+            seconds, _ = read(path, usecols=times, disable_datetime_conversion=True, **options)
+            long = [c for c in seconds if not c.cast(pl.Float64).is_between(0, 86_399.999).all()]
+            frame = frame.with_columns(map(_clock, long))
     table.hold(frame, frame.columns)
+    if kind == "por" and any(c.str.contains("\ufffd").any() for c in frame if c.dtype == pl.String):
+        table.note(
+            f"Accented letters in {name} were lost, so values that differ only in those are taken "
+            "as one. To keep them, save it as a .sav file."
+        )
+    originals = dict(zip(table.columns, frame.columns, strict=True))
+    formats = {c: _format_name(about.original_variable_types.get(o)) for c, o in originals.items()}
+    table.dates = frozenset(c for c, form in formats.items() if _DATE_FORMAT.fullmatch(form))
+
+    labels = {c: about.variable_value_labels.get(original) for c, original in originals.items()}
+    catalogs = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]
+    catalog = next(filter(Path.is_file, catalogs), None)
+    if catalog and kind in ("sas7bdat", "xport"):  # SAS keeps its labels beside the data.
+        remedy = f"{encode} To read the codes without their labels, move it away from {name}."
+        with _refusing(catalog.name, "a catalog of SAS formats", *errors, remedy=remedy):
+            held = pyreadstat.read_sas7bcat(catalog, **options)[1].value_labels
+        by_format = {_format_name(form).upper(): codes for form, codes in held.items()}
+        labels = {column: by_format.get(form.upper()) for column, form in formats.items()}
+        if any(labels.values()):
+            table.note(f"The value labels of {name} were read from {catalog.name}.")
     table.value_labels = {
-        column: {_code_text(code): label for code, label in labels.items()}
-        for original, column in zip(frame.columns, table.columns, strict=True)
-        if (labels := label_sets.get(about.variable_to_label.get(original)))
+        column: {_code_text(code): label for code, label in codes.items()}
+        for column, codes in labels.items()
+        if codes
     }
     return table
+
+
+def _format_name(form: str | None) -> str:
+    """A format less its width: SEXF8. is SEXF."""
+    return (form or "").rstrip("0123456789.")
 
 
 def _code_text(code: object) -> str:

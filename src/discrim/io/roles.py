@@ -146,6 +146,8 @@ def judge_columns(table: Table, reading: Reading, columns: Sequence[str]) -> dic
     for column, values in numeric.items():
         if column in table.unnamed:
             reasons[column] = "a column with no name"
+        elif column in table.dates:
+            reasons[column] = "dates"
         elif column in table.value_labels and _all_labelled(table, table.head, column):
             reasons[column] = "codes with value labels"
         elif reason := identifier_evidence(column, values):

@@ -68,8 +68,9 @@ class Table(ABC):
     """Cells are text as typed, or of the type that the file gives them.
 
     `name` is for messages. `unnamed` are the columns whose names were made up. `value_labels` are
-    those of SAS, SPSS and Stata files, by column and by code. `notes` say what reading assumed.
-    In a table that is `laid_out_by_hand`, an empty row may be there only for the look of it.
+    those of SAS, SPSS and Stata files, by column and by code; `dates` are the numbers that such a
+    file shows as dates. `notes` say what reading assumed. In a table that is `laid_out_by_hand`,
+    an empty row may be there only for the look of it.
     """
 
     def __init__(self, name: str, given: Format) -> None:
@@ -80,6 +81,7 @@ class Table(ABC):
         self.columns: tuple[str, ...] = ()
         self.unnamed: frozenset[str] = frozenset()
         self.value_labels: Mapping[str, Mapping[str, str]] = {}
+        self.dates: frozenset[str] = frozenset()
         self.notes: list[str] = []
 
     @abstractmethod
