@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from discrim.training.recipe import Recipe
 
 
+@o.inserting_after(methods=o.columns_and_decision, as_json=o.parameters_and_format)
 def compare(
     context: typer.Context,
     data: o.Data,
@@ -24,53 +25,22 @@ def compare(
             "--methods", "--method", metavar="METHODS", help="The rules, as lda,knn. Default: all."
         ),
     ] = None,
-    features: o.Features = None,
-    exclude: o.Exclude = None,
-    categorical: o.Categorical = None,
-    group: o.Group = None,
-    weight: o.Weight = None,
-    priors: o.Priors = None,
-    costs: o.Costs = None,
-    reject: o.Reject = None,
     folds: o.Folds = 10,
     model: o.ModelFile = None,
     report: o.Report = None,
     as_json: o.Json = False,
-    covariance: o.Covariance = None,
-    shrinkage: o.Shrinkage = None,
-    divisor: o.Divisor = None,
-    pooling: o.Pooling = None,
-    n_components: o.Components = None,
-    pooled: o.Pooled = None,
-    unlabeled_weight: o.UnlabeledWeight = None,
-    n_init: o.Starts = None,
-    max_iter: o.MaxIter = None,
-    tol: o.Tolerance = None,
-    bandwidth: o.Bandwidth = None,
-    kernel: o.Kernel = None,
-    metric: o.Metric = None,
-    k: o.Neighbours = None,
-    weights: o.Votes = None,
-    seed: o.Seed = 0,
-    missing: o.Missing = None,
-    unlabeled: o.Unlabeled = None,
-    real_label: o.RealLabel = None,
-    similar_labels: o.SimilarLabels = "refuse",
-    separator: o.Separator = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    header_row: o.HeaderRow = None,
-    sheet: o.Sheet = None,
+    **shared: Any,
 ) -> None:
     """Rank the rules by expected cost on the same folds. --model saves the winner."""
-    options = dict(locals())
-    check_outputs({"--model": model, "--report": report}, [data, costs_file(costs), covariance])
+    options = locals() | shared
+    inputs = [data, costs_file(options["costs"]), options["covariance"]]
+    check_outputs({"--model": model, "--report": report}, inputs)
     from discrim.cli import results
     from discrim.cli.tables import read_training
     from discrim.evaluation.compare import compare_rules
     from discrim.training.checks import check_training
 
-    kinds = _recipe_types(options)
+    kinds, seed = _recipe_types(options), options["seed"]
     loaded = read_training(data, options)
     tell(*loaded.omissions, *loaded.notes)
     rows = loaded.rows

@@ -1,5 +1,7 @@
 """The options that commands share. Parameters of estimators are None unless the user gives them."""
 
+from collections.abc import Callable
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -152,3 +154,65 @@ Stream: TypeAlias = Annotated[
 Scheduler: TypeAlias = Annotated[
     str | None, option("ADDRESS", "Work on the Dask cluster at this address; local starts one.")
 ]
+
+
+def columns_and_decision(
+    features: Features = None,
+    exclude: Exclude = None,
+    categorical: Categorical = None,
+    group: Group = None,
+    weight: Weight = None,
+    priors: Priors = None,
+    costs: Costs = None,
+    reject: Reject = None,
+) -> None:
+    """A run of options that fit, compare and plan share. Only the signature is used."""
+
+
+def parameters_and_format(
+    covariance: Covariance = None,
+    shrinkage: Shrinkage = None,
+    divisor: Divisor = None,
+    pooling: Pooling = None,
+    n_components: Components = None,
+    pooled: Pooled = None,
+    unlabeled_weight: UnlabeledWeight = None,
+    n_init: Starts = None,
+    max_iter: MaxIter = None,
+    tol: Tolerance = None,
+    bandwidth: Bandwidth = None,
+    kernel: Kernel = None,
+    metric: Metric = None,
+    k: Neighbours = None,
+    weights: Votes = None,
+    seed: Seed = 0,
+    missing: Missing = None,
+    unlabeled: Unlabeled = None,
+    real_label: RealLabel = None,
+    similar_labels: SimilarLabels = "refuse",
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    header_row: HeaderRow = None,
+    sheet: Sheet = None,
+) -> None:
+    """Another such run."""
+
+
+Command: TypeAlias = Callable[..., None]
+
+
+def inserting_after(**runs: Command) -> Callable[[Command], Command]:
+    """Show Typer each run of options after the parameter named. They arrive in `**shared`."""
+
+    def insert(command: Any) -> Any:
+        own, shown = signature(command), []
+        for name, parameter in own.parameters.items():
+            if parameter.kind is not parameter.VAR_KEYWORD:
+                shown.append(parameter)
+            if name in runs:
+                shown += signature(runs[name]).parameters.values()
+        command.__signature__ = own.replace(parameters=shown)
+        return command
+
+    return insert

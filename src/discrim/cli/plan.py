@@ -1,7 +1,7 @@
 """`discrim plan`: what more labels and more rows will give, from a pilot sample."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,6 +13,7 @@ from discrim.cli.values import costs_file
 from discrim.errors import InputError
 
 
+@o.inserting_after(method=o.columns_and_decision, as_json=o.parameters_and_format)
 def plan(
     context: typer.Context,
     data: o.Data,
@@ -35,48 +36,17 @@ def plan(
         o.option("N[+U]", "Also forecast N labelled and U unlabelled rows, as 500,500+2000."),
     ] = None,
     method: o.Method = "lda",
-    features: o.Features = None,
-    exclude: o.Exclude = None,
-    categorical: o.Categorical = None,
-    group: o.Group = None,
-    weight: o.Weight = None,
-    priors: o.Priors = None,
-    costs: o.Costs = None,
-    reject: o.Reject = None,
     plot: Annotated[
         Path | None, o.option("FILE", "Draw the figure here (.png, .svg, .pdf).")
     ] = None,
     report: o.Report = None,
     as_json: o.Json = False,
-    covariance: o.Covariance = None,
-    shrinkage: o.Shrinkage = None,
-    divisor: o.Divisor = None,
-    pooling: o.Pooling = None,
-    n_components: o.Components = None,
-    pooled: o.Pooled = None,
-    unlabeled_weight: o.UnlabeledWeight = None,
-    n_init: o.Starts = None,
-    max_iter: o.MaxIter = None,
-    tol: o.Tolerance = None,
-    bandwidth: o.Bandwidth = None,
-    kernel: o.Kernel = None,
-    metric: o.Metric = None,
-    k: o.Neighbours = None,
-    weights: o.Votes = None,
-    seed: o.Seed = 0,
-    missing: o.Missing = None,
-    unlabeled: o.Unlabeled = None,
-    real_label: o.RealLabel = None,
-    similar_labels: o.SimilarLabels = "refuse",
-    separator: o.Separator = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    header_row: o.HeaderRow = None,
-    sheet: o.Sheet = None,
+    **shared: Any,
 ) -> None:
     """Forecast the error with more rows, and find the cheapest way to a target."""
-    options = dict(locals())
-    check_outputs({"--plot": plot, "--report": report}, [data, costs_file(costs), covariance])
+    options = locals() | shared
+    inputs = [data, costs_file(options["costs"]), options["covariance"]]
+    check_outputs({"--plot": plot, "--report": report}, inputs)
     from discrim.cli import results
     from discrim.cli.tables import read_training
     from discrim.report import style
@@ -105,6 +75,7 @@ def plan(
     given = parse_parameters(options, rows.classes, loaded.reading.columns)
     if method == "lda":
         given.setdefault("shrinkage", "auto")
+    seed = options["seed"]
     recipe = kind(**given, random_state=seed)
     if rows.classes:
         results.echo_costs(rows.classes, recipe.decision(rows.classes, rows.counts))
