@@ -19,7 +19,7 @@ import discrim
 from discrim import LDA, MDA, QDA, Stepwise, compare, error_rate
 from discrim.api.inputs import training_rows
 from discrim.report.document import Section, Summary, render
-from discrim.report.layout import Table
+from discrim.report.layout import Table, percent
 from discrim.report.page import compare_page, fit_page, result_page
 from discrim.training.regression import regression_rows
 
@@ -67,6 +67,7 @@ def test_the_summary_comes_first_and_gives_the_held_out_error(iris_page):
     assert summary.startswith("Summary Expect the rule to be wrong on about 2.0% of new rows")
     assert "4.0% of 'versicolor', most often as 'virginica'" in summary
     assert "Always deciding 'setosa' would be wrong on 66.7%" in summary
+    assert "Held-out error rate 2.0%" in summary
     assert "The column 'id' was left out." in summary
     assert iris_page.index('id="summary"') < iris_page.index("<table")
 
@@ -105,6 +106,37 @@ def test_with_costs_the_summary_leads_with_them_and_with_abstentions():
         f"{undecided:.1%} undecided, at an average cost of {errors.cost:.3g}"
     ) in summary
     assert "calling a 1 a 0 costs 8" in summary
+    assert f"Held-out error rate {errors.rate:.1%} at the rows' own class shares" in summary
+
+
+@pytest.mark.parametrize(
+    ("reject", "rule", "cost"), [(0.1, "abstaining", "0.1"), (0.6, "deciding 0", "0.5")]
+)
+def test_a_rule_must_beat_always_abstaining_where_that_is_cheaper(reject, rule, cost):
+    summary = text_of(page_of(LDA(reject=reject), *blobs(200, 2, 2, apart=0)), "summary")
+    assert f"Always {rule}, the best constant rule, costs {cost}: these rows do not" in summary
+    assert f"Cost without the rule {cost} at the priors; always {rule}" in summary
+
+
+@pytest.mark.parametrize("name", ["KNN", "KNNRegressor"])
+def test_training_rows_given_as_a_test_are_not_the_headline(name):
+    X, y = blobs(90, 2, apart=0.3)
+    model = getattr(discrim, name)(k=1).fit(X, y)
+    errors = {method: error_rate(model, X, y, method=method) for method in ("loo", "test")}
+    rows = training_rows(X, y) if name == "KNN" else regression_rows(X, y)
+    page = fit_page(model.fitted, rows, errors, left_out=(), command="")
+    held_out = errors["loo"]
+    figure = f"error rate {held_out.rate:.1%}" if name == "KNN" else f"R² {held_out.r2:.3g}"
+    assert f"Held-out {figure}" in text_of(page, "summary")
+    assert "only the apparent error" in text_of(page)
+
+
+@pytest.mark.parametrize(
+    ("share", "text"),
+    [(0.9994, "99.9%"), (0.9996, "99.96%"), (0.999993, "99.9993%"), (1 - 1e-15, "100.0%")],
+)
+def test_nearly_all_is_not_shown_as_all(share, text):
+    assert percent(share) == text
 
 
 def test_test_rows_give_the_headline_and_training_rows_the_list_of_mistakes():
@@ -116,6 +148,7 @@ def test_test_rows_give_the_headline_and_training_rows_the_list_of_mistakes():
     }
     page = fit_page(model.fitted, training_rows(X[:60], y[:60]), errors, left_out=(), command="")
     assert f"wrong on {errors['test'].errors} of 240 test rows" in text_of(page, "summary")
+    assert f"Test error rate {errors['test'].rate:.1%}" in text_of(page, "summary")
     assert f"Leave-one-out: the {errors['loo'].errors} misclassified rows" in text_of(page)
 
 

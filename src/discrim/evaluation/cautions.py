@@ -1,5 +1,9 @@
 """What in the data may flatter an error rate, or explains a mistake that no rule could avoid."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from discrim.errors import listed
@@ -7,6 +11,10 @@ from discrim.training.classifier import Classifier
 from discrim.training.rows import UNLABELED, Rows, Source
 from discrim.training.sampling import sample_rows
 
+if TYPE_CHECKING:
+    from discrim.training.regression import Regressor
+
+NOT_A_TEST = "These are the rows that trained the model, so this is only the apparent error."
 # Duplicates are counted exactly in this many rows, and estimated from a sample in more.
 _COUNTED_ROWS, _SAMPLED_ROWS = 20_000, 4000
 
@@ -48,9 +56,14 @@ def lone_classes(rows: Source) -> tuple[str, ...]:
     )
 
 
-def trained_on(classifier: Classifier, rows: Source) -> bool:
+def false_test(model: Classifier | Regressor, rows: Source) -> tuple[str, ...]:
+    """A note if these test rows are known to be the training rows."""
+    return (NOT_A_TEST,) if model.survey is not None and trained_on(model, rows) else ()
+
+
+def trained_on(model: Classifier | Regressor, rows: Source) -> bool:
     """Whether these are the training rows, as far as the columns' means and spreads can tell."""
-    then = classifier.survey
+    then = model.survey
     if then is None:
         return True
     if not np.isclose(then.weight, rows.label_counts.sum(), rtol=1e-9):

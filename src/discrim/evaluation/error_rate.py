@@ -18,7 +18,7 @@ from discrim.arrays import Floats
 from discrim.compute.threads import calm_blas
 from discrim.errors import InputError, check_choice, check_number, check_seed
 from discrim.evaluation.bootstrap import bootstrap
-from discrim.evaluation.cautions import duplicated_rows, lone_classes, trained_on
+from discrim.evaluation.cautions import duplicated_rows, false_test, lone_classes, trained_on
 from discrim.evaluation.estimate import ErrorRate, Evidence, summarise
 from discrim.evaluation.intervals import Clusters
 from discrim.evaluation.matching import (
@@ -202,8 +202,8 @@ def _notes_on_rows(fitted: Classifier, rows: Source, method: str) -> tuple[str, 
         notes = ("The model was fitted on other rows than these, and is judged as it stands.",)
     elif method == "apparent":
         notes = ("The rule is judged on the rows that trained it, which flatters it.",)
-    elif method == "test" and fitted.survey is not None and trained_on(fitted, rows):
-        notes = ("These are the rows that trained the model, so this is only the apparent error.",)
+    elif method == "test":
+        notes = false_test(fitted, rows)
     if rows.unlabeled_count:
         notes += (f"Rows with no label are not judged ({rows.unlabeled_count:,.0f}).",)
     return notes

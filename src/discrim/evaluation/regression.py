@@ -15,7 +15,7 @@ import numpy as np
 
 from discrim.arrays import Floats, Ints
 from discrim.errors import InputError, check_choice
-from discrim.evaluation.cautions import duplicated_rows
+from discrim.evaluation.cautions import duplicated_rows, false_test
 from discrim.evaluation.error_rate import NOT_FITTED, check_request
 from discrim.evaluation.intervals import Interval
 from discrim.evaluation.refitting import single_folds
@@ -109,7 +109,7 @@ def estimate_regression_error(
     if method in ("apparent", "test"):
         result = _summary(method, method.capitalize(), rows, _whole(rows, fitted.predict(rows.X)))
         flatters = ("The model is judged on the rows that trained it, which flatters it.",)
-        return replace(result, notes=flatters * (method == "apparent"))
+        return replace(result, notes=flatters if method == "apparent" else false_test(fitted, rows))
 
     units = np.arange(len(rows)) if rows.groups is None else np.unique(rows.groups)
     copies = np.ceil(rows.frequencies).sum()

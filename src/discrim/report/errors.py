@@ -54,15 +54,20 @@ def summary_sentences(result: ErrorRate) -> list[Sentence]:
     return list(map(Sentence, texts))
 
 
+def constant_rule(result: ErrorRate) -> tuple[str, float]:
+    """The best that can be done without the measurements, in words, and its expected cost."""
+    if result.reject is not None and result.reject < result.constant_cost:
+        return "abstaining", result.reject
+    return f"deciding {result.constant_class!r}", result.constant_cost
+
+
 def _cost_sentence(result: ErrorRate) -> str:
-    constant = (
-        f"Always deciding {result.constant_class!r}, the best constant rule, costs "
-        f"{number(result.constant_cost, 3)}"
-    )
+    doing, to_beat = constant_rule(result)
+    constant = f"Always {doing}, the best constant rule, costs {number(to_beat, 3)}"
     if np.isnan(result.cost):
         return f"The expected cost cannot be estimated without rows of every class. {constant}."
     verdict = ""
-    if result.cost_interval[1] >= result.constant_cost:
+    if result.cost_interval[1] >= to_beat:
         verdict = ": these rows do not show that the rule does better"
     return (
         f"Expected cost {number(result.cost, 3)} a row (95% interval "

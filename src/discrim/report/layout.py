@@ -3,6 +3,7 @@
 Blocks hold plain text only. Escaping happens here, once, so users' text stays text.
 """
 
+import math
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -38,9 +39,11 @@ Block: TypeAlias = Heading | Sentence | Table
 
 
 def percent(share: float) -> str:
-    """A share as a percentage, with enough digits that a small one does not read as none."""
+    """A share as a percentage, with enough digits that it does not pass for none or for all."""
     if share != share:
         return "-"
+    if 1e-9 < 1 - share <= 0.0005:
+        return f"{100 * share:.{-math.floor(math.log10(100 * (1 - share)))}f}%"
     return f"{100 * share:.2g}%" if 0 < share < 0.001 else f"{100 * share:.1f}%"
 
 

@@ -41,7 +41,7 @@ def mistake_blocks(errors: ErrorRate, rows: Source, numbers: Ints | None) -> lis
         header += [str(rows.column_name(j)) for j in range(rows.shape[1])]
         cells += [[number(x, 6) for x in column] for column in rows.X[places].T.tolist()]
     which = "the" if len(listed) == len(wrong) else f"{len(listed)} of the"
-    numbering = "counted from 1" if numbers is None else "numbered as in the file, header and all"
+    numbering = "counted from 1" if numbers is None else "numbered as in the file, with any header"
     opening = (
         f"{errors.title}: {which} {counted(len(wrong), 'misclassified row')}, "
         f"{numbering}. The most surprising come first; a wrong label often shows up here."

@@ -8,7 +8,7 @@ from discrim.evaluation.regression import RegressionError
 from discrim.report.document import Card, Plot, Section, Summary
 from discrim.report.layout import Sentence, number, percent
 from discrim.report.model import chosen_sentences, columns_sentence
-from discrim.report.summary import headline_method
+from discrim.report.summary import basis, headline_method
 from discrim.report.training_plots import draw_tuning
 from discrim.training.regression import Regressor
 
@@ -45,10 +45,11 @@ def _summary(errors: RegressionError) -> Summary:
     else:
         verdict = f"Its squared error is {percent(errors.r2)} less than that of predicting the mean"
         verdict += ", on average over the outputs." if several else "."
+    kind, scale = basis(errors.method), "1 is perfect, and 0 no use"
     cards = [
-        Card("Mean absolute error", number(errors.mae, 3), "in the target's units"),
-        Card("Root mean squared error", number(errors.rmse, 3), "in the target's units"),
-        Card("R²", number(errors.r2, 3), "1 is perfect, and 0 no use"),
+        Card(f"{kind} mean absolute error", number(errors.mae, 3), "in the target's units"),
+        Card(f"{kind} root mean squared error", number(errors.rmse, 3), "in the target's units"),
+        Card(f"{kind} R²{', mean of the outputs' * several}", number(errors.r2, 3), scale),
     ]
     source = f"These are the {errors.title.lower()} figures, over {number(errors.n_rows)} rows."
     sentences = [f"{lead} {sizes} on average.", verdict, source]

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from discrim.errors import listed
+from discrim.evaluation.cautions import NOT_A_TEST
 from discrim.evaluation.estimate import ErrorRate
 from discrim.report.document import Card, Summary
-from discrim.report.errors import cost_range, rate_range, summary_sentences
+from discrim.report.errors import constant_rule, cost_range, rate_range, summary_sentences
 from discrim.report.layout import number, percent
 from discrim.report.model import cost_sentences
 from discrim.training.classifier import Classifier
@@ -16,10 +18,19 @@ from discrim.training.classifier import Classifier
 # Best first. The posterior estimate trusts the model, so is never the headline.
 _HEADLINES = ("test", "loo", "kfold", "bootstrap", "split", "apparent")
 _HARDEST = 3
+_OWN_SHARES = "at the rows' own class shares"
 
 
-def headline_method(errors: Mapping[str, object]) -> str | None:
-    return next((method for method in _HEADLINES if method in errors), None)
+def headline_method(errors: Mapping[str, Any]) -> str | None:
+    honest = {name for name, estimate in errors.items() if NOT_A_TEST not in estimate.notes}
+    return next((method for method in _HEADLINES if method in honest), None)
+
+
+def basis(method: str) -> str:
+    """The word that tells, on a card, which rows a figure comes from."""
+    return {"apparent": "Apparent", "test": "Test", "bootstrap": "Bootstrap"}.get(
+        method, "Held-out"
+    )
 
 
 def error_summary(errors: ErrorRate, classifier: Classifier) -> Summary:
@@ -76,7 +87,7 @@ def _how_measured(errors: ErrorRate) -> str:
     without = "it" if errors.n_groups is None else "its group"
     return (
         f"With each row decided by a rule trained without {without} ({errors.title.lower()}), "
-        f"{tally} decisions were wrong."
+        f"it was wrong on {tally} rows."
     )
 
 
@@ -117,19 +128,28 @@ def _guessing_rate(errors: ErrorRate) -> float:
 
 
 def _cards(errors: ErrorRate) -> list[Card]:
-    interval = f"95% interval {rate_range(errors.interval)}"
-    cards = [Card("Error rate on these rows", percent(errors.rate), interval)]
-    always = f"always deciding {errors.constant_class!r}"
+    kind, interval = basis(errors.method), f"95% interval {rate_range(errors.interval)}"
     if errors.headline == "cost":
-        interval = f"95% interval {cost_range(errors.cost_interval)}"
-        cards.insert(0, Card("Expected cost a row", number(errors.cost, 3), interval))
-        cards.append(Card("Cost without the rule", number(errors.constant_cost, 3), always))
+        # The lead gives the rate at the priors, so this one must say that it is another.
+        doing, to_beat = constant_rule(errors)
+        costs = f"at the priors; 95% interval {cost_range(errors.cost_interval)}"
+        if math.isnan(errors.cost):
+            costs = "needs rows of every class"
+        cards = [
+            Card(f"{kind} cost a row", number(errors.cost, 3), costs),
+            Card("Cost without the rule", number(to_beat, 3), f"at the priors; always {doing}"),
+            Card(f"{kind} error rate", percent(errors.rate), f"{_OWN_SHARES}; {interval}"),
+        ]
     else:
-        cards.append(Card("Error without the rule", percent(_guessing_rate(errors)), always))
+        always = f"always deciding {errors.constant_class!r}"
+        cards = [
+            Card(f"{kind} error rate", percent(errors.rate), interval),
+            Card("Error without the rule", percent(_guessing_rate(errors)), always),
+        ]
     for k in _hardest(errors)[:1]:
         rate = percent(errors.class_rates[k])
-        cards.append(Card("Error on the hardest class", rate, str(errors.classes[k])))
+        cards.append(Card("Hardest class", rate, f"{kind.lower()} error on {errors.classes[k]!r}"))
     if errors.reject is not None:
         abstained = percent(errors.abstentions.sum() / errors.n_rows)
-        cards.append(Card("Left undecided", abstained, "of these rows"))
+        cards.append(Card("Left undecided", abstained, _OWN_SHARES))
     return cards
