@@ -47,6 +47,7 @@ NEW, RESUMED, RUNNING, CONVERGED, STOPPED, COLLAPSED = range(6)
 
 _COLLAPSE_RATIO = 1e-2
 _HOPELESS_RATIO = 1e-4
+_RIVAL_SHARE = 1e-2
 
 
 @inline_step
@@ -255,6 +256,7 @@ def climb(
     vectors: OutCube,
     statuses: OutMatrix,
     tol: float,
+    rival: float,
     most_sweeps: int,
     allowance: int,
 ) -> bool:
@@ -278,7 +280,8 @@ def climb(
             if new:
                 _begin(mixture, own, status, moments)
             else:
-                _advance(mixture, own, status, moments, likelihood, tol, most_sweeps)
+                enough = max(tol, _RIVAL_SHARE * (rival - max(likelihood, status[LIKELIHOOD])))
+                _advance(mixture, own, status, moments, likelihood, enough, most_sweeps)
     return True
 
 

@@ -2,16 +2,20 @@
 
 Our matrices are in C order and lower triangular, which Fortran reads as transposed and upper.
 The routines are linked by name, not by address, so that kernels that call them can be cached.
+Calling one costs more than all the arithmetic of a small matrix, so those are worked in place.
 """
 
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from discrim.compute.jit import lean_step
+from discrim.compute.jit import ZERO, inline_step, lean_step
+from discrim.compute.memory import scratch
+from discrim.compute.simd import fma, item, load, put, splat, store
 
 for _library, _names in {"blas": ("dsyrk", "dtrmm"), "lapack": ("dpotrf", "dtrtri")}.items():
     for _name in _names:
@@ -19,6 +23,8 @@ for _library, _names in {"blas": ("dsyrk", "dtrmm"), "lapack": ("dpotrf", "dtrtr
         binding.add_symbol(f"discrim_{_name}", _address)
 
 _UPPER, _LEFT, _RIGHT, _NO, _TRANSPOSED = map(ord, "ULRNT")
+_SMALL = 16
+_SMALL_AREA = _SMALL * _SMALL
 
 
 def _routine(name: str) -> Any:
@@ -55,25 +61,70 @@ def add_outer_products(block: Any, pitch: int, size: int, p: int, lower: Any) ->
 
 
 @lean_step
-def premultiply(lower: Any, p: int, block: Any, pitch: int, size: int, transposed: bool) -> None:
-    """block = lower @ block, or lower.T @ block, for a block of p x size."""
-    form = _TRANSPOSED if transposed else _NO
-    _dtrmm((_RIGHT, _UPPER, form, _NO, size, p, 1.0, lower, p, block, pitch))
+def premultiply(lower: Any, p: int, block: Any, pitch: int, size: int) -> None:
+    """block = lower @ block, for a block of p x size."""
+    _dtrmm((_RIGHT, _UPPER, _NO, _NO, size, p, 1.0, lower, p, block, pitch))
+
+
+@inline_step
+def _small_product(
+    left: Any, across: int, down: int, right: Any, pitch: int, p: int, out: Any
+) -> None:
+    """out = left @ right, where left[j, m] lies at j * down + m * across."""
+    for j in range(p):
+        row = splat(0.0, _SMALL)
+        for m in range(p):
+            row = fma(load(right, m * pitch, _SMALL), item(left, j * down + m * across), row)
+        store(out, j * _SMALL, row)
 
 
 @lean_step
-def postmultiply(square: Any, lower: Any, p: int, transposed: bool) -> None:
-    """square = square @ lower, or square @ lower.T."""
-    form = _TRANSPOSED if transposed else _NO
-    _dtrmm((_LEFT, _UPPER, form, _NO, p, p, 1.0, lower, p, square, p))
+def sandwich(lower: Any, square: Any, p: int) -> None:
+    """square = P @ square @ P, for P = lower.T @ lower. It may read 16 values past either."""
+    if p > _SMALL:
+        for first, second in ((_NO, _TRANSPOSED), (_TRANSPOSED, _NO)):
+            _dtrmm((_RIGHT, _UPPER, first, _NO, p, p, 1.0, lower, p, square, p))
+            _dtrmm((_LEFT, _UPPER, second, _NO, p, p, 1.0, lower, p, square, p))
+        return
+    outer, half = scratch(_SMALL_AREA, np.float64), scratch(_SMALL_AREA, np.float64)
+    whole, one, pitch = scratch(_SMALL_AREA, np.float64), ZERO + 1, ZERO + _SMALL
+    _small_product(lower, p, one, lower, p, p, outer)
+    _small_product(square, one, p, outer, pitch, p, half)
+    _small_product(outer, one, pitch, half, pitch, p, whole)
+    for j in range(p):
+        for m in range(p):
+            put(square, j * p + m, item(whole, j * _SMALL + m))
 
 
 @lean_step
 def cholesky(square: Any, p: int) -> bool:
     """Replace the lower triangle by its Cholesky factor, if it is positive definite."""
-    return bool(_dpotrf((_UPPER, p, square, p, 0)) == 0)
+    if p > _SMALL:
+        return bool(_dpotrf((_UPPER, p, square, p, 0)) == 0)
+    for j in range(p):
+        root = 0.0
+        for i in range(j, p):
+            rest = item(square, i * p + j)
+            for m in range(j):
+                rest -= item(square, i * p + m) * item(square, j * p + m)
+            if i == j:
+                if not rest > 0:
+                    return False
+                root = np.sqrt(rest)
+            put(square, i * p + j, rest / root if i > j else root)
+    return True
 
 
 @lean_step
 def invert_lower(lower: Any, p: int) -> None:
-    _dtrtri((_UPPER, _NO, p, lower, p, 0))
+    if p > _SMALL:
+        _dtrtri((_UPPER, _NO, p, lower, p, 0))
+        return
+    for i in range(p):
+        inverse = 1 / item(lower, i * p + i)
+        for j in range(i):
+            rest = 0.0
+            for m in range(j, i):
+                rest -= item(lower, i * p + m) * item(lower, m * p + j)
+            put(lower, i * p + j, rest * inverse)
+        put(lower, i * p + i, inverse)

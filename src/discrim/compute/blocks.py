@@ -132,7 +132,7 @@ def _whiten(
         if p % 2:
             store(out, i, load(out, i, STRIP) * item(model, at))
     if p > _BLAS_WHITENS_ABOVE:
-        premultiply(model[at:], p, out, PITCH, size, False)
+        premultiply(model[at:], p, out, PITCH, size)
 
 
 @lean_step

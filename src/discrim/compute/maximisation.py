@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from discrim.compute.blas import postmultiply, premultiply
+from discrim.compute.blas import sandwich
 from discrim.compute.blocks import diagonal_at, group_of, matrix_at, mean_at
 from discrim.compute.covariance import factor_covariance, shape_covariance
 from discrim.compute.jit import inline_step, lean_step
@@ -80,10 +80,8 @@ def gradient(
         if layout.depth == 1:
             for i in range(at, at + p):
                 out[i] = out[i] * model[i] ** 2 * model[i] ** 2
-            continue
-        for transposed in (False, True):
-            premultiply(model[at:], p, out[at:], p, p, transposed)
-            postmultiply(out[at:], model[at:], p, not transposed)
+        else:
+            sandwich(model[at:], out[at:], p)
 
 
 @inline_step

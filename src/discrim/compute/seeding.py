@@ -1,136 +1,236 @@
-"""Partitions of rows into components, for EM to start from, and bins that stand in for a column."""
+"""Partitions of rows into components, for EM to start from.
 
-from typing import Any
+Each start has a number, and its own random stream from that and the seed, so it is the same
+whichever thread draws it.
+"""
+
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from discrim.compute.jit import Codes, Cube, Indices, Matrix, Table, Vector, kernel, lean_step
-from discrim.compute.simd import item
+from discrim.compute.jit import (
+    CodeMatrix,
+    Indices,
+    OutCube,
+    OutMatrix,
+    array_type,
+    inline_step,
+    kernel,
+    lean_step,
+    pasted_step,
+)
+from discrim.compute.memory import borrowed
+from discrim.compute.simd import (
+    STRIP,
+    Vec,
+    absolute,
+    at_most,
+    fma,
+    item,
+    load,
+    minimum,
+    splat,
+    store,
+    total,
+    where_less,
+)
+
+OutCodeMatrix: TypeAlias = Annotated[NDArray[Any], array_type("int32", 2, written=True)]
+
+WEIGHT, LABEL, FIRST, LAST = range(4)
+_LLOYD_ROUNDS = 8
+_MOST_VIEWS = 3
+
+
+class Ground(NamedTuple):
+    """`spaces` (spaces x columns x rows) hold the rows in several units. `about` has each row's
+    WEIGHT and LABEL, and the components FIRST..LAST that it may belong to. Both are padded with
+    zeros to whole strips."""
+
+    spaces: OutCube
+    about: OutMatrix
+    n_components: int
 
 
 @lean_step
-def _squared_gap(points: Any, i: int, centres: Any, k: int) -> float:
-    q, square = points.shape[1], 0.0
+def _uniform(stream: Any) -> float:
+    """SplitMix64."""
+    stream[0] += np.uint64(0x9E3779B97F4A7C15)
+    z = (stream[0] ^ stream[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return ((z ^ z >> np.uint64(31)) >> np.uint64(11)) * 2.0**-53  # type: ignore[no-any-return]
+
+
+@lean_step
+def _bell(stream: Any) -> float:
+    return _uniform(stream) + _uniform(stream) + _uniform(stream) - 1.5
+
+
+@lean_step
+def _dot(a: Any, b: Any) -> float:
+    products = splat(0.0, STRIP)
+    for i in range(0, len(a), STRIP):
+        products = fma(load(a, i, STRIP), load(b, i, STRIP), products)
+    return total(products)  # type: ignore[no-any-return]
+
+
+@lean_step
+def _mix(points: Any, direction: Any, out: Any) -> None:
+    """out = direction @ points."""
+    for i in range(0, len(out), STRIP):
+        along = splat(0.0, STRIP)
+        for j in range(len(points)):
+            along = fma(load(points, j * len(out) + i, STRIP), item(direction, j), along)
+        store(out, i, along)
+
+
+@inline_step
+def _squared_gaps(points: Any, at: int, centres: Any, k: int) -> Vec:
+    (q, pitch), squares = points.shape, splat(0.0, STRIP)
     for j in range(q):
-        square += (item(points, i * q + j) - item(centres, k * q + j)) ** 2
-    return square
+        gaps = load(points, j * pitch + at, STRIP) - item(centres, k * q + j)
+        squares = fma(gaps, gaps, squares)
+    return squares
 
 
-@kernel
-def k_means(
-    points: Matrix,
-    weights: Vector,
-    labels: Codes,
-    firsts: Indices,
-    lasts: Indices,
-    uniforms: Vector,
-    rounds: int,
-) -> Any:
-    """Seed as k-means++ does, from a class's labelled rows if it has any; then Lloyd's rounds.
-
-    A row with label l is held to components firsts[l + 1]..lasts[l + 1].
-    """
-    (n_rows, q), n = points.shape, len(uniforms)
-    centres, masses = np.zeros((n, q)), np.zeros(n)
-    nearest, chances = np.zeros(n_rows), np.zeros(n_rows)
-    for k in range(n):
+@pasted_step
+def _seed(
+    ground: Ground, points: Any, stream: Any, centres: Any, nearest: Any, chances: Any
+) -> None:
+    """As k-means++ does, from a class's labelled rows if it has any."""
+    about, (q, pitch) = ground.about, points.shape
+    for k in range(ground.n_components):
         for labeled in (True, False):
             mass = 0.0
-            for i in range(n_rows):
-                owned = labels[i] >= 0 and firsts[labels[i] + 1] <= k < lasts[labels[i] + 1]
-                if owned if labeled else labels[i] < 0:
-                    mass += weights[i] * (nearest[i] + 1e-30)
+            for i in range(pitch):
+                owned = (about[FIRST, i] <= k) & (k < about[LAST, i]) & (about[LABEL, i] >= 0)
+                if owned if labeled else about[LABEL, i] < 0:
+                    mass += about[WEIGHT, i] * (nearest[i] + 1e-30 if k else 1.0)
                 chances[i] = mass
             if mass:
                 break
-        seed = 0
-        while seed < n_rows - 1 and chances[seed] <= uniforms[k] * chances[-1]:
+        seed, drawn = 0, _uniform(stream) * mass
+        while mass and chances[seed] <= drawn:
             seed += 1
         for j in range(q):
-            centres[k, j] = points[seed, j]
-        for i in range(n_rows):
-            gap = _squared_gap(points, i, centres, k)
-            nearest[i] = min(nearest[i], gap) if k else gap
+            centres[k * q + j] = points[j, seed]
+        for i in range(0, pitch, STRIP):
+            gaps = _squared_gaps(points, i, centres, k)
+            store(nearest, i, minimum(gaps, load(nearest, i, STRIP)) if k else gaps)
 
-    partition = np.zeros(n_rows, np.int32)
-    for _ in range(rounds + 1):
-        moved = False
-        for i in range(n_rows):
-            best, least = 0, np.inf
-            for k in range(firsts[labels[i] + 1], lasts[labels[i] + 1]):
-                gap = _squared_gap(points, i, centres, k)
+
+@pasted_step
+def _k_means(
+    ground: Ground, points: Any, rounds: int, centres: Any, owners: Any, shares: Any
+) -> None:
+    about, (q, pitch) = ground.about, points.shape
+    for done in range(rounds + 1):
+        moved = done == 0
+        for i in range(0, pitch, STRIP):
+            first, last = (
+                load(about, FIRST * pitch + i, STRIP),
+                load(about, LAST * pitch + i, STRIP),
+            )
+            best, least = first, splat(np.inf, STRIP)
+            for k in range(ground.n_components):
+                gaps = where_less(k, last, _squared_gaps(points, i, centres, k), np.inf)
+                gaps = where_less(k, first, np.inf, gaps)
                 # Rows on a grid are often just as near two seeds; rounding must not choose.
-                nearer = gap < least * (1 - 1e-7)
-                best, least = k if nearer else best, gap if nearer else least
-            moved |= partition[i] != best
-            partition[i] = best
-        if not moved:
+                bar = least * (1 - 1e-7)
+                best, least = where_less(gaps, bar, k, best), where_less(gaps, bar, gaps, least)
+            moved |= at_most(0.5, absolute(best - load(owners, i, STRIP))) != 0
+            store(owners, i, best)
+        if not moved or done == rounds:
             break
-        for k in range(n):
-            masses[k] = 0.0
-        for i in range(n_rows):
-            k = partition[i]
-            masses[k] += weights[i]
-            share = weights[i] / masses[k]
-            for j in range(q):
-                centres[k, j] += share * (points[i, j] - centres[k, j])
-    return partition
+        for k in range(ground.n_components):
+            masses = splat(0.0, STRIP)
+            for i in range(0, pitch, STRIP):
+                apart = absolute(load(owners, i, STRIP) - k)
+                share = where_less(apart, 0.5, load(about, WEIGHT * pitch + i, STRIP), 0.0)
+                store(shares, i, share)
+                masses += share
+            mass = total(masses)
+            for j in range(q if mass else 0):
+                centres[k * q + j] = _dot(points[j], shares) / mass
+
+
+@pasted_step
+def _shake(ground: Ground, likeliest: Any, stream: Any, owners: Any) -> None:
+    """A share of the rows go anywhere that they may."""
+    about, share = ground.about, 0.05 + 0.45 * _uniform(stream)
+    for i in range(likeliest.shape[1]):
+        place = _uniform(stream) / share
+        anywhere = about[FIRST, i] + int(place * (about[LAST, i] - about[FIRST, i]))
+        owners[i] = anywhere if place < 1 else likeliest[0, i]
+
+
+@pasted_step
+def _move(
+    ground: Ground,
+    likeliest: Any,
+    stream: Any,
+    owners: Any,
+    direction: Any,
+    members: Any,
+    along: Any,
+) -> None:
+    """Dissolve one component, and give it a side of another."""
+    about, n_rows = ground.about, likeliest.shape[1]
+    points = ground.spaces[int(_uniform(stream) * len(ground.spaces))]
+    dissolved, donor, least = int(_uniform(stream) * ground.n_components), -1.0, 2.0
+    for i in range(len(owners)):
+        members[i] = (about[FIRST, i] <= dissolved) & (dissolved < about[LAST, i])
+        if i < n_rows:
+            owners[i] = likeliest[int(likeliest[0, i] == dissolved), i]
+        key = _uniform(stream) if members[i] else 2.0
+        if key < least:
+            donor, least = owners[i], key
+    count = 0.0
+    for i in range(len(owners)):
+        members[i] *= owners[i] == donor
+        count += members[i]
+    # Each round after the first turns the direction toward the donor's longest axis.
+    for done in range(1 + int(3 * _uniform(stream))):
+        for j in range(len(points)):
+            direction[j] = _dot(points[j], along) if done else _bell(stream)
+        _mix(points, direction, along)
+        mean = _dot(along, members) / count
+        for i in range(0, len(along), STRIP):
+            store(along, i, (load(along, i, STRIP) - mean) * load(members, i, STRIP))
+    beyond = (_uniform(stream) + 1e-6) * np.sqrt(_dot(along, along) / count)
+    for i in range(n_rows):
+        owners[i] = dissolved if along[i] > beyond else owners[i]
 
 
 @kernel
-def cut_at_shares(weights: Vector, shares: Vector) -> Any:
-    """For rows in rising order, a two-way partition at each share of the weight, none empty."""
-    partitions = np.zeros((len(shares), len(weights)), np.int32)
-    mass = 0.0
-    for i in range(len(weights)):
-        mass += weights[i]
-    found, previous = 0, 0
-    for share in shares:
-        cut, below = 1, weights[0]
-        while cut < len(weights) - 1 and below + 0.499 * weights[cut] < share * mass:
-            below += weights[cut]
-            cut += 1
-        if cut > previous:
-            for i in range(cut, len(weights)):
-                partitions[found, i] = 1
-            found, previous = found + 1, cut
-    return partitions[:found]
+def draw_partitions(
+    ground: Ground, likeliest: CodeMatrix, seed: int, numbers: Indices, out: OutCodeMatrix
+) -> None:
+    """A number from 0 up is k-means, or its seeds alone, in a space or a random view of one.
 
-
-@kernel
-def bin_column(
-    X: Table, labels: Codes, weights: Vector, n_classes: int, n_bins: int, low: float, width: float
-) -> Any:
-    """For each label and bin, the weight and two moments of the offsets into the bin."""
-    sums = np.zeros((n_classes + 1, n_bins, 3))
-    scale = 1 / width
-    for i in range(len(X)):
-        place = (X[i, 0] - low) * scale
-        index = min(max(int(place), 0), n_bins - 1)
-        offset, label, at = place - index, np.uint64(labels[i] + 1), np.uint64(index)
-        sums[label, at, 0] += weights[i]
-        sums[label, at, 1] += weights[i] * offset
-        sums[label, at, 2] += weights[i] * offset * offset
-    return sums
-
-
-@kernel
-def points_of_bins(sums: Cube, low: float, width: float) -> tuple[Any, Any, Any]:
-    """Values, labels and weights of up to two points a bin, which keep its mean and variance."""
-    most = 2 * sums.shape[0] * sums.shape[1]
-    values, labels, weights = np.empty((most, 1)), np.empty(most, np.int32), np.empty(most)
-    n = 0
-    for label in range(sums.shape[0]):
-        for index in range(sums.shape[1]):
-            mass = sums[label, index, 0]
-            if not mass:
-                continue
-            mean = sums[label, index, 1] / mass
-            variance = sums[label, index, 2] / mass - mean * mean
-            points = 2 if variance > 1e-12 else 1
-            for side in range(points):
-                away = (2 * side - 1) * np.sqrt(variance) if points == 2 else 0.0
-                values[n, 0] = low + (index + mean + away) * width
-                labels[n], weights[n] = label - 1, mass / points
-                n += 1
-    return values[:n], labels[:n], weights[:n]
+    A negative one is a change to `likeliest`, which holds each row's two likeliest components.
+    """
+    ground, (n_spaces, q, pitch) = borrowed(ground), ground.spaces.shape
+    work, centres = np.zeros((3 + _MOST_VIEWS, pitch)), np.zeros(ground.n_components * q)
+    owners, stream = work[0], np.zeros(1, np.uint64)
+    for start in range(len(numbers)):
+        number = numbers[start]
+        stream[0] = (seed << 24) + number
+        if number >= 0:
+            points, kind = ground.spaces[number % n_spaces], number // 3 % 3
+            if kind == 2 and q > 1:
+                views = work[3 : 4 + int(_uniform(stream) * min(q - 1, _MOST_VIEWS))]
+                for view in range(len(views)):
+                    for j in range(q):
+                        centres[j] = _bell(stream)
+                    _mix(points, centres, views[view])
+                points = views
+            _seed(ground, points, stream, centres, work[1], work[2])
+            _k_means(ground, points, 0 if kind == 1 else _LLOYD_ROUNDS, centres, owners, work[1])
+        elif number % 2:
+            _move(ground, likeliest, stream, owners, centres, work[1], work[2])
+        else:
+            _shake(ground, likeliest, stream, owners)
+        for i in range(out.shape[1]):
+            out[start, i] = owners[i]

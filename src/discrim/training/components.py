@@ -22,7 +22,7 @@ from discrim.densities.covariance import (
 from discrim.densities.gaussian import Gaussians
 from discrim.densities.moments import Moments, diagonals
 from discrim.training.classifier import Classifier, Likelihood
-from discrim.training.em import Climb, Problem, climb_from, finish, search, sweeper
+from discrim.training.em import Climb, Problem, best_of, climb_from, finish, search, sweeper
 from discrim.training.rows import Rows, Source
 from discrim.training.starts import Starts, binned, classes_by_mean, cuts, sampled
 from discrim.training.supervised import (
@@ -113,21 +113,20 @@ def maximise(
     n, q, groups, depth = problem.mixture.layout
 
     def climb_on(rows: Rows, problem: Problem) -> list[Climb]:
-        starts = Starts(rows, setting.kept, problem.mixture, np.random.default_rng(seed))
-        by_labels = bool(source.classes) and n == len(sizes) and source.counts.all()
-        return search(problem, starts, [starts.from_labels()] * bool(by_labels), n_init)
+        led = bool(source.classes and n == len(sizes) and source.counts.all())
+        return search(problem, Starts(rows, setting.kept, problem.mixture, seed, led), n_init)
 
     if source.shape[1] == 1 and n_init is None:
         bins, width = binned(source, fine=groups > 1)
         if n == 2 and not source.counts.any() and structure.pooled and len(bins) > 1:
-            climbs = climb_from(problem, problem.pack(bins), cuts(bins))
+            climbs = best_of(climb_from(problem, problem.pack(bins), cuts(bins)))
         else:
             climbs = climb_on(bins, problem)
         best = finish(problem, source, climbs, same_rows=False, same_scale=True)
         if best is not None and problem.mixture.layout.split(best.point)[2].min() > 4 * width**2:
             return problem, best
 
-    sample, whole = sampled(source, max(SAMPLE_ROWS, 4 * groups * depth), seed)
+    sample, whole = sampled(source, setting.kept, max(SAMPLE_ROWS, 4 * groups * depth), seed)
     if structure.shrinkage is None and depth > 1:
         problem = _changed(problem, shrinkage=_shrinkage(setting, problem, sample))
     enough = structure.known is not None or problem.mixture.shrinkage or len(sample) >= n + q
@@ -161,8 +160,8 @@ def _shrinkage(setting: Setting, problem: Problem, sample: Rows) -> float:
     n, _, groups, depth = problem.mixture.layout
     if depth == 1:
         return 0.0
-    random = np.random.default_rng(setting.recipe.random_state)
-    partition = Starts(sample, setting.kept, problem.mixture, random).fresh(0)
+    starts = Starts(sample, setting.kept, problem.mixture, setting.recipe.random_state)
+    (partition,) = starts.draw(np.arange(1))
     parts = Rows(sample.X[:, setting.kept], partition, tuple(range(n)), sample.weights)
     moments = class_moments(parts, pooled=True)
     rows = max(setting.source.survey.weight / groups, 1.0)

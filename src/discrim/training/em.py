@@ -27,10 +27,12 @@ from discrim.training.supervised import rows_worth_merging
 _LOOSE_TOL = 1e-3
 _LOOSE_SWEEPS = 150
 _TRACED_SWEEPS = 2000
-_ROUND = 12
+_ROUND, _KEPT = 12, 4
 # In multiplications, of which a core does some 10**10 a second.
 _CALL_WORK = 5 * 10**8
-_THREAD_WORK = 10**5
+_TASK_WORK = 2 * 10**6
+# Where a sweep is less work than this, several rounds are run as one.
+_SMALL_WORK, _SMALL_ROUNDS = 2 * 10**5, 5
 _SEARCH_WORK = 3 * 10**10
 _STATE_BYTES = 48 << 20
 _PACKED_BYTES = 96 << 20
@@ -102,64 +104,71 @@ class Problem:
         return np.asarray(model[: layout.components, None] - distances / 2)
 
 
-def climb_from(problem: Problem, packed: Packed, partitions: Ints, keep: int = 3) -> list[Climb]:
-    """Climb loosely from each partition. Returns the best few uncollapsed ones, best first."""
-    work = problem.sweep_work(packed.values.shape[1])
-    tol, most = max(problem.tol, _LOOSE_TOL), min(problem.max_iter, _LOOSE_SWEEPS)
+def climb_from(
+    problem: Problem, packed: Packed, partitions: Ints, rival: float = -np.inf
+) -> list[Climb]:
+    """Climb loosely from each partition. Returns the uncollapsed ones.
 
-    def run(batch: Ints) -> list[Climb]:
-        vectors, statuses = problem.new_state(len(batch))
-        state = packed, problem.mixture, batch, vectors, statuses
-        while not ascent.climb(*state, tol, most, 1 + _CALL_WORK // work):
-            pass
-        return [
-            Climb(vectors[i : i + 1], statuses[i : i + 1])
-            for i, phase in enumerate(statuses[:, ascent.PHASE].tolist())
-            if phase != ascent.COLLAPSED
-        ]
-
-    if work < _THREAD_WORK:
-        return _best(run(partitions), keep)
-    batches = [partitions[i : i + 1] for i in range(len(partitions))]
-    return reduce_tasks(run, batches, lambda first, second: _best(first + second, keep))
+    A start stops early once what it has left to gain is a small share of its gap to `rival`.
+    """
+    allowance = 1 + _CALL_WORK // problem.sweep_work(packed.values.shape[1])
+    limits = max(problem.tol, _LOOSE_TOL), rival, min(problem.max_iter, _LOOSE_SWEEPS)
+    vectors, statuses = problem.new_state(len(partitions))
+    while not ascent.climb(
+        packed, problem.mixture, partitions, vectors, statuses, *limits, allowance
+    ):
+        pass
+    sound = np.flatnonzero(statuses[:, ascent.PHASE] != ascent.COLLAPSED).tolist()
+    return [Climb(vectors[i : i + 1], statuses[i : i + 1]) for i in sound]
 
 
-def _best(climbs: list[Climb], keep: int) -> list[Climb]:
-    """Likelihoods within rounding of each other keep their order."""
-    best: list[tuple[float, Climb]] = []
-    for climb in climbs:
-        likelihood = climb.likelihood
-        best.insert(sum(other >= likelihood - 1e-6 for other, _ in best), (likelihood, climb))
-    return [climb for _, climb in best[:keep]]
+def best_of(climbs: list[Climb]) -> list[Climb]:
+    """The best few, best first. Likelihoods within rounding of each other keep their order."""
+    likelihoods = np.array([climb.likelihood for climb in climbs])
+    outdone = (likelihoods > likelihoods[:, None] + 1e-6).sum(axis=1)
+    return [climbs[i] for i in outdone.argsort(kind="stable")[:_KEPT].tolist()]
 
 
-def search(problem: Problem, starts: Starts, first: list[Ints], n_init: int | None) -> list[Climb]:
-    """The best few climbs from `n_init` starts, of which `first` come first; None is automatic."""
-    packed = problem.pack(starts.rows)
-    affordable = _SEARCH_WORK // (30 * problem.sweep_work(len(starts.rows)))
-    total = n_init or int(np.clip(affordable, 4, 40 * _ROUND))
+def _round(
+    problem: Problem, packed: Packed, draw: Callable[[Ints], Ints], numbers: Ints, rival: float
+) -> tuple[list[Climb], list[float]]:
+    """The best few climbs from these starts, and the likelihoods of all that did not collapse."""
+
+    def run(some: Ints) -> tuple[list[Climb], list[float]]:
+        climbs = climb_from(problem, packed, draw(some), rival)
+        return climbs, [climb.likelihood for climb in climbs]
+
+    pairs = len(numbers) * problem.sweep_work(packed.values.shape[1]) / (2 * _TASK_WORK)
+    n_tasks = min(len(numbers), 2 * int(pairs + 0.95) or 1)
+    tasks = [numbers[task::n_tasks].copy() for task in range(n_tasks)]
+    return reduce_tasks(run, tasks, lambda a, b: (best_of(a[0] + b[0]), a[1] + b[1]))
+
+
+def search(problem: Problem, starts: Starts, n_init: int | None) -> list[Climb]:
+    """The best few climbs from `n_init` starts; None is automatic."""
+    packed, work = problem.pack(starts.rows), problem.sweep_work(len(starts.rows))
+    total = n_init or int(np.clip(_SEARCH_WORK // (30 * work), 4, 40 * _ROUND))
     best: list[Climb] = []
-    made = idle = fresh = 0
-    easy = True
-    while made < total:
-        size = min(_ROUND, total - made)
-        changes = size // 2 if best and n_init is None else 0
-        logs = problem.log_terms(best[0], starts.rows.X) if changes else np.empty(0)
-        partitions = [] if made else first[:size]
-        partitions += [starts.near(logs, number) for number in range(changes)]
-        while len(partitions) < size:
-            partitions.append(starts.fresh(fresh))
-            fresh += 1
-        found = climb_from(problem, packed, np.array(partitions), keep=_ROUND)
+    made = fresh = idle = 0
+    easy, small = True, work < _SMALL_WORK
+    size = _ROUND * (2 if small else 1)
+    while size := min(size, total - made):
         before = best[0].likelihood if best else -np.inf
-        best, made = _best(best + found, 4), made + size
-        idle = 0 if best and best[0].likelihood > before + 0.01 else idle + 1
+        changes = size // 2 if best and n_init is None else 0
+        numbers = np.append(-1 - made - np.arange(changes), fresh + np.arange(size - changes))
+        draw: Callable[[Ints], Ints] = starts.draw
+        if changes:
+            logs = problem.log_terms(best[0], starts.rows.X)
+            draw = partial(starts.draw, likeliest=starts.likeliest(logs))
+        found, likelihoods = _round(problem, packed, draw, numbers, before)
+        best, made, fresh = best_of(best + found), made + size, fresh + size - changes
+        idle = 0 if best and best[0].likelihood > before + 0.01 else idle + size
         # A maximum that many starts reach needs little confirming; a lone one is rarely the best.
-        reached = sum(climb.likelihood > best[0].likelihood - 0.01 for climb in found)
-        easy &= reached >= _ROUND // 2
-        patience = 0 if reached == made else 2 if easy else 10 if best else 20
-        if n_init is None and idle >= patience:
-            break
+        reached = sum(likelihood > best[0].likelihood - 0.01 for likelihood in likelihoods)
+        easy &= 2 * reached >= size
+        patience = _ROUND * (0 if reached == made else 2 if easy else 10 if best else 20)
+        size = _ROUND * (_SMALL_ROUNDS if small else 1)
+        size = size if n_init else min(size, max(patience - idle, 0))
     return best
 
 
@@ -195,7 +204,7 @@ def finish(
         elif problem.tol < _LOOSE_TOL:
             status[ascent.PHASE] = ascent.STOPPED
         if finished.phase != ascent.COLLAPSED:
-            best = finished if best is None else _best([best, finished], 1)[0]
+            best = finished if best is None else best_of([best, finished])[0]
     return best
 
 
@@ -215,7 +224,9 @@ def _runner(problem: Problem, source: Source) -> Callable[[Climb], None]:
 
         def in_kernel(climb: Climb) -> None:
             state = packed, mixture, _NO_PARTITION, climb.vectors, climb.statuses
-            while not ascent.climb(*state, *limits, 1 + _CALL_WORK // work):
+            while not ascent.climb(
+                *state, problem.tol, -np.inf, problem.max_iter, 1 + _CALL_WORK // work
+            ):
                 pass
 
         return in_kernel

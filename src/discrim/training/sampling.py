@@ -16,9 +16,11 @@ from discrim.training.rows import Rows, Source, Survey
 _SLABS = 997.0
 
 
-def random_direction(survey: Survey, seed: int) -> Floats:
+def random_direction(survey: Survey, seed: int, columns: Ints | None = None) -> Floats:
     """A direction in standard units along which unequal rows almost surely differ."""
     varies = survey.spread > 0
+    if columns is not None:
+        varies &= np.bincount(columns, minlength=len(varies)) > 0
     direction = np.zeros(len(varies))
     direction[varies] = _draws(seed, int(varies.sum())) / survey.spread[varies]
     return direction
@@ -86,15 +88,22 @@ _Piece = tuple[Rows, Floats]
 
 
 def sample_rows(
-    source: Source, most: int, seed: int, *, by_label: bool = False, bare: bool = False
+    source: Source,
+    most: int,
+    seed: int,
+    *,
+    by_label: bool = False,
+    bare: bool = False,
+    columns: Ints | None = None,
 ) -> Rows:
     """About `most` distinct rows in a random order, each once, with the weight of all its copies.
 
     With `by_label`, each class and the unlabelled rows get up to `most` of their own. A `bare`
-    sample has labels and weights but no columns, which spares copying them.
+    sample has labels and weights but no columns, which spares copying them. Only `columns`, if
+    given, have a say in the draw.
     """
     survey, n_labels = source.survey, len(source.classes) + 1
-    direction, phase = random_direction(survey, seed) * _SLABS, _draws(seed, 1)[0] - 0.5
+    direction, phase = random_direction(survey, seed, columns) * _SLABS, _draws(seed, 1)[0] - 0.5
 
     def settle(pieces: list[_Piece]) -> _Piece:
         """The distinct rows of smallest key."""

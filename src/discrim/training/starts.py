@@ -8,7 +8,9 @@ import numpy as np
 
 from discrim.arrays import Floats, Ints
 from discrim.caching import cached_property
-from discrim.compute.seeding import bin_column, cut_at_shares, k_means, points_of_bins
+from discrim.compute.bins import bin_column, cut_at_shares, points_of_bins
+from discrim.compute.seeding import Ground, draw_partitions
+from discrim.compute.simd import STRIP
 from discrim.compute.sweep import Mixture
 from discrim.densities.moments import correlation, inverse_roots
 from discrim.training.rows import Rows, Source
@@ -19,6 +21,7 @@ from discrim.training.supervised import class_moments
 _BINS, _FINE_BINS = 48, 400
 # Two components in one column: the likelihood's maxima split off a tail, or cut near the middle.
 _CUTS = np.array([0.0, 0.1, 0.5, 0.9, 1.0])
+_NO_BEST = np.empty((2, 0), np.int32)
 
 
 def binned(source: Source, *, fine: bool) -> tuple[Rows, float]:
@@ -36,12 +39,12 @@ def binned(source: Source, *, fine: bool) -> tuple[Rows, float]:
     return Rows(X, labels, source.classes, weights), width
 
 
-def sampled(source: Source, most: int, seed: int) -> tuple[Rows, bool]:
+def sampled(source: Source, kept: Ints, most: int, seed: int) -> tuple[Rows, bool]:
     """About `most` rows, with each label's share of the weight kept; and whether that is all."""
     counts = source.label_counts
     labeled = int(np.count_nonzero(counts[1:]))
     each = most if source.shape[0] <= most or counts[0] else max(most // labeled, most // 8)
-    sample = sample_rows(source, each, seed, by_label=True)
+    sample = sample_rows(source, each, seed, by_label=True, columns=kept)
     if np.allclose(sample.label_counts, counts, rtol=1e-12, atol=0):
         return sample, True
     scales = counts / np.where(counts > 0, sample.label_counts, 1)
@@ -69,71 +72,48 @@ class Starts:
     rows: Rows
     kept: Ints
     mixture: Mixture
-    random: np.random.Generator
+    seed: int
+    led: bool = False
+    """Whether the first start is the labelled rows alone, each class being one component."""
 
     @cached_property
-    def _standardized(self) -> Floats:
-        survey = self.rows.survey
-        centred = self.rows.X[:, self.kept] - survey.mean[self.kept]
-        scales = inverse_roots(survey.spread[self.kept] ** 2)
-        return np.ascontiguousarray(centred * (scales.min() if self.mixture.spherical else scales))
-
-    @cached_property
-    def _spaces(self) -> list[Floats]:
+    def ground(self) -> Ground:
         """Standard units; with the principal axes evened out halfway; and sphered."""
-        Z = self._standardized
-        if Z.shape[1] > min(len(Z), 500):
-            return [Z]
-        variances, axes = np.linalg.eigh(correlation((Z.T * self.rows.frequencies) @ Z))
-        variances = np.maximum(variances, 1e-6)
-        return [Z, *(Z @ (axes * variances**-power @ axes.T) for power in (0.25, 0.5))]
+        rows, survey, q = self.rows, self.rows.survey, len(self.kept)
+        n, evened = len(rows), 1 < q <= min(len(rows), 500)
+        spaces = np.zeros((3 if evened else 1, q, -(-n // STRIP) * STRIP))
+        scales = inverse_roots(survey.spread[self.kept] ** 2)
+        scales = scales.min() if self.mixture.spherical else scales
+        spaces[0, :, :n] = ((rows.X[:, self.kept] - survey.mean[self.kept]) * scales).T
+        about, Z = np.zeros((4, spaces.shape[2])), spaces[0]
+        about[:, :n] = rows.frequencies, rows.labels, *self._spans
+        if evened:
+            variances, axes = np.linalg.eigh(correlation((Z * about[0]) @ Z.T))
+            powers = np.maximum(variances, 1e-6) ** np.array([[[-0.25]], [[-0.5]]])
+            np.matmul(axes * powers @ axes.T, Z, spaces[1:])
+        return Ground(spaces, about, self.mixture.layout.components)
 
-    def from_labels(self) -> Ints:
-        """The labelled rows alone, where each class is one component."""
-        firsts = self.mixture.firsts.astype(np.int32)
-        firsts[0] = -1
-        return firsts[self.rows.labels + 1]
+    @cached_property
+    def _spans(self) -> tuple[Ints, Ints]:
+        labels = self.rows.labels + 1
+        return self.mixture.firsts[labels], self.mixture.lasts[labels]
 
-    def fresh(self, number: int) -> Ints:
-        """The start with this number: k-means, or its seeds alone, in a space or a view of one."""
-        points = self._spaces[number % len(self._spaces)] if number else self._standardized
-        kind = number // 3 % 3
-        if kind == 2 and points.shape[1] > 1:
-            views = self.random.integers(1, min(points.shape[1], 4))
-            points = points @ self.random.standard_normal((points.shape[1], views))
-        return self._k_means(points, rounds=0 if kind == 1 else 8)
-
-    def _k_means(self, points: Floats, rounds: int) -> Ints:
-        rows, mixture = self.rows, self.mixture
-        uniforms = self.random.random(mixture.layout.components)
-        spans = mixture.firsts, mixture.lasts
-        return k_means(points, rows.frequencies, rows.labels, *spans, uniforms, rounds)  # type: ignore[no-any-return]
-
-    def near(self, logs: Floats, number: int) -> Ints:
-        """A change to the partition that log(weight x density), components x rows, gives."""
-        labels, n = self.rows.labels + 1, len(logs)
-        components = np.arange(n)[:, None]
-        allowed = (self.mixture.firsts[labels] <= components) & (
-            components < self.mixture.lasts[labels]
+    def likeliest(self, logs: Floats) -> Ints:
+        """Each row's two likeliest components, from log(weight x density), components x rows."""
+        (firsts, lasts), components = self._spans, np.arange(len(logs))[:, None]
+        logs = np.where(
+            (firsts <= components) & (components < lasts), np.fmax(logs, -1e300), -np.inf
         )
-        logs = np.where(allowed, np.maximum(logs, -1e300), -np.inf)
-        if number % 2:  # Shake it: a share of the rows go anywhere that they may.
-            shaken = self.random.random(logs.shape[1]) < self.random.uniform(0.05, 0.5)
-            anywhere = (allowed * self.random.random(logs.shape)).argmax(axis=0)
-            return np.asarray(np.where(shaken, anywhere, logs.argmax(axis=0)), np.int32)
+        best = logs.argmax(axis=0)
+        logs[best, np.arange(len(best))] = -1e301
+        return np.array([best, logs.argmax(axis=0)], np.int32)
 
-        # Dissolve one component, and give it half of another.
-        dissolved = int(self.random.integers(n))
-        logs[dissolved] = np.where(allowed[dissolved], -1e301, -np.inf)
-        partition: Ints = logs.argmax(axis=0).astype(np.int32)
-        movable = np.flatnonzero(allowed[dissolved])
-        members = movable[partition[movable] == partition[self.random.choice(movable)]]
-        points = self._spaces[self.random.integers(len(self._spaces))][members]
-        points = points - points.mean(axis=0)
-        direction = self.random.standard_normal(points.shape[1])
-        for _ in range(self.random.integers(3)):
-            direction = points.T @ (points @ direction)
-        along = points @ direction
-        beyond = self.random.uniform(0, 1) * along.std() + 1e-9 * np.abs(along).max()
-        partition[members[along > beyond]] = dissolved
-        return partition
+    def draw(self, numbers: Ints, likeliest: Ints = _NO_BEST) -> Ints:
+        """The starts with these numbers. Negative ones are changes to `likeliest`."""
+        partitions = np.empty((len(numbers), len(self.rows)), np.int32)
+        led = int(self.led and numbers[0] == 0)
+        partitions[:led] = np.where(self.rows.labels < 0, -1, self._spans[0])
+        if len(numbers) > led:
+            plain = numbers[led:] - self.led * (numbers[led:] > 0)
+            draw_partitions(self.ground, likeliest, self.seed, plain, partitions[led:])
+        return partitions
