@@ -21,8 +21,6 @@ from discrim.cli.results import (
 from discrim.cli.scheduler import cluster
 from discrim.cli.streaming import memory_budget, placed
 from discrim.cli.tables import Options, file_format, read_training
-from discrim.compute.jit import start_numba
-from discrim.compute.threads import meanwhile
 from discrim.errors import InputError, check_choice, is_choice
 from discrim.evaluation.error_rate import METHODS, estimate_error
 from discrim.evaluation.estimate import ErrorRate
@@ -51,8 +49,7 @@ def run_fit(options: Options, command: str) -> None:
 
 
 def _fit(options: Options, method: str, command: str, budget: Budget, client: Any) -> None:
-    with meanwhile(start_numba):
-        loaded = read_training(options["data"], options, budget, may_regress=method in REGRESSORS)
+    loaded = read_training(options["data"], options, budget, may_regress=method in REGRESSORS)
     tell(*loaded.omissions, *loaded.notes)
     loaded = placed(loaded, client)
     said, test = [*loaded.omissions, *loaded.notes], None

@@ -27,6 +27,7 @@ from discrim.compute.jit import (
     pasted_step,
 )
 from discrim.compute.maximisation import collapsed, gradient, maximise, total_count
+from discrim.compute.memory import frozen
 from discrim.compute.packing import Packed
 from discrim.compute.simd import LANES, fma, load, splat, store, total
 from discrim.compute.sweep import Mixture, sweep, sweep_scratch
@@ -86,7 +87,7 @@ def _try(mixture: Mixture, vectors: Any, row: int, length: float) -> bool:
     excess = np.log(mass)
     for k in range(n):
         trial[k] -= excess
-    return build_model(mixture.layout, trial, vectors[MODEL])
+    return build_model(mixture.layout, frozen(trial), vectors[MODEL])
 
 
 @lean_step
@@ -255,6 +256,7 @@ def climb(
     partitions: CodeMatrix,
     vectors: OutCube,
     statuses: OutMatrix,
+    swept: OutVector,
     tol: float,
     rival: float,
     most_sweeps: int,
@@ -262,10 +264,12 @@ def climb(
 ) -> bool:
     """Run each start: a NEW one from its partition, a RESUMED one from its point.
 
-    Returns False if the `allowance` of sweeps ran out first; call again to go on.
+    Returns False if the `allowance` of sweeps ran out first; call again to go on. Unless
+    `swept` is empty, it stands for the next sweep, made elsewhere: moments, then the likelihood.
     """
     layout = mixture.layout
-    scratch, moments = sweep_scratch(layout), np.empty(matrix_at(layout, layout.groups))
+    scratch = sweep_scratch(layout)
+    moments = swept if len(swept) else np.empty(matrix_at(layout, layout.groups))
     for start in range(len(vectors)):
         own, status = vectors[start], statuses[start]
         if status[PHASE] == RESUMED:
@@ -276,26 +280,13 @@ def climb(
             allowance -= 1
             new = status[PHASE] == NEW
             partition = partitions[start if new else 0, : partitions.shape[1] if new else 0]
-            likelihood = sweep(packed, mixture, own[MODEL], partition, moments, scratch)
+            if len(swept):
+                likelihood = swept[-1]
+            else:
+                likelihood = sweep(packed, mixture, frozen(own[MODEL]), partition, moments, scratch)
             if new:
                 _begin(mixture, own, status, moments)
             else:
                 enough = max(tol, _RIVAL_SHARE * (rival - max(likelihood, status[LIKELIHOOD])))
                 _advance(mixture, own, status, moments, likelihood, enough, most_sweeps)
     return True
-
-
-@kernel
-def feed(
-    mixture: Mixture,
-    vectors: OutMatrix,
-    status: OutVector,
-    swept: OutVector,
-    tol: float,
-    most_sweeps: int,
-) -> None:
-    """Give a start a sweep made elsewhere; an empty one sets a RESUMED start's model."""
-    if len(swept):
-        _advance(mixture, vectors, status, swept, swept[-1], tol, most_sweeps)
-    else:
-        _restart(mixture, vectors, status)

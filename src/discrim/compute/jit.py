@@ -5,17 +5,20 @@ from its annotations, so a read-only or strided array never causes a second comp
 A `@step` is called from kernels only, and takes whatever types they pass.
 """
 
+import gc
 import logging
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, cast, get_type_hints
 
 import numba
 import numpy as np
-from numba import types
+from numba import config, types
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 P = ParamSpec("P")
@@ -102,9 +105,9 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 def _compile(function: Callable[..., Any]) -> Any:
     dispatcher = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # Nowhere is writable, so each process compiles for itself.
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(function)
     signature = _argument_types(function)
-    with event.install_listener("numba:compile", _Announcer()):
+    with _no_collection(), event.install_listener("numba:compile", _Compilation()):
         try:
             dispatcher.compile(signature)
         except OSError:  # The disk is too full for the cache; the compiled code is still good.
@@ -114,12 +117,48 @@ def _compile(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's own, but it loads without first importing all that only the compiler needs, which
+    was a third of a short command's time."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Compiling makes many objects that live on, and looking among them for garbage is slow."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+class _Compilation(event.Listener):  # type: ignore[misc]
+    """Says that a kernel is being compiled, and leaves its steps to be optimised as part of it.
+
+    Otherwise each step is optimised again at every level of its callers. Numba holds its lock
+    throughout, so nobody else's code is compiled at the lower level.
+    """
+
+    def __init__(self) -> None:
+        self._levels: list[Any] = []
+        self._thread = threading.get_ident()
+
     def on_start(self, _: Any) -> None:
-        _announce()
+        if threading.get_ident() == self._thread:
+            _announce()
+            self._levels.append(config.OPT)
+            if len(self._levels) > 1:
+                config.OPT = type(config.OPT)(0)
 
     def on_end(self, _: Any) -> None:
-        pass
+        if threading.get_ident() == self._thread:
+            config.OPT = self._levels.pop()
 
 
 @cache
@@ -127,11 +166,6 @@ def _announce() -> None:
     logging.getLogger("discrim").warning(
         "discrim is compiling for this processor. That takes some seconds, on first use only."
     )
-
-
-@kernel
-def start_numba() -> None:
-    """The first kernel that a process calls waits a quarter of a second for Numba to set up."""
 
 
 def as_float64(X: NDArray[Any]) -> NDArray[np.float64]:

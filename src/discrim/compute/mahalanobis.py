@@ -37,6 +37,7 @@ def _fill_distances(
 ) -> None:
     n, p = layout.components, layout.p
     values, work, distances = block_scratch(p), block_scratch(p), aligned(n * PITCH)
+    rows = values.reshape(p + 1, PITCH)
     for start in range(0, len(X), BLOCK):
         size = min(BLOCK, len(X) - start)
         for strip in range(0, size, STRIP):
@@ -47,7 +48,7 @@ def _fill_distances(
                     values[np.uint64(at + i)] = X[np.uint64(start + strip + i), column]
                 for i in range(filled, STRIP):
                     values[np.uint64(at + i)] = 0.0
-        block_distances(values, PITCH, ZERO, size, layout, model, ZERO, n, work, distances)
+        block_distances(rows, ZERO + PITCH, ZERO, size, layout, model, ZERO, n, work, distances)
         for k in range(n):
             for i in range(0, whole_strips(size), STRIP):
                 store(out, k * out.shape[1] + start + i, load(distances, k * PITCH + i, STRIP))

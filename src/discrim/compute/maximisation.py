@@ -8,6 +8,7 @@ from discrim.compute.blas import sandwich
 from discrim.compute.blocks import diagonal_at, group_of, matrix_at, mean_at
 from discrim.compute.covariance import factor_covariance, shape_covariance
 from discrim.compute.jit import inline_step, lean_step
+from discrim.compute.memory import frozen
 from discrim.compute.simd import item
 from discrim.compute.sweep import Mixture
 
@@ -111,6 +112,6 @@ def collapsed(mixture: Mixture, point: Any, count: float, ratio: float, spare: A
             for i in range(layout.depth * layout.p):
                 own = item(point, at + i) if g < 0 else item(spare, at + i)
                 spare[np.uint64(at + i)] = own - (share * item(point, other + i) if g >= 0 else 0.0)
-        if np.isnan(factor_covariance(layout, spare, k, spare)):
+        if np.isnan(factor_covariance(layout, frozen(spare), k, spare)):
             return True
     return False

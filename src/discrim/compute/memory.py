@@ -4,6 +4,7 @@ from typing import Any
 
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
@@ -50,3 +51,10 @@ def borrowed(_: Any, value: Any) -> Any:
         return held
 
     return value(value), lambda c, b, _, args: strip(c, b, value, args[0])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def frozen(_: Any, array: Any) -> Any:
+    """The array as read-only, so that a step is compiled once for kernels' inputs and for it."""
+    kind = array.copy(readonly=True)
+    return kind(array), lambda c, b, _, args: impl_ret_borrowed(c, b, kind, args[0])

@@ -32,6 +32,9 @@ class Packed(NamedTuple):
     sizes: OutIndices
 
 
+NO_ROWS = Packed(np.empty((0, 0)), np.empty(0), *np.empty((3, 0), np.int64))
+
+
 def pack(X: Any, labels: Any, weights: Any, n_classes: int, columns: Any, origin: Any) -> Packed:
     """These columns of the rows of positive weight, less `origin`."""
     return Packed(*_pack(X, labels, weights, n_classes, columns, origin))

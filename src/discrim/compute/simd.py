@@ -15,7 +15,7 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from discrim.compute.jit import inline_step
 
@@ -287,11 +287,11 @@ def absolute(_: Any, a: Any) -> Any:
 @_operation
 def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then` in the lanes where a < b, and `otherwise` in the rest and where either is NaN."""
+    return _lanewise(_where_less, a, b, then, otherwise)
 
-    def emit(builder: Any, _: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
-    return _lanewise(emit, a, b, then, otherwise)
+def _where_less(builder: Any, _: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
 @_operation
@@ -343,17 +343,20 @@ def _binary_exponent(_: Any, a: Any) -> Any:
 
 
 def _define_operator(python_operator: Any, instruction: str) -> None:
-    @_operation
-    def apply(_: Any, a: Any, b: Any) -> Any:
+    """Lowered directly, since an `overload` would be compiled anew for each pair of types."""
+
+    def typed(a: Any, b: Any) -> Any:
         return _lanewise(lambda builder, _, a, b: getattr(builder, instruction)(a, b), a, b)
 
-    def choose(a: Any, b: Any) -> Any:
-        def implementation(a: Any, b: Any) -> Any:
-            return apply(a, b)
+    def result(a: Any, b: Any) -> Any:
+        return typed(a, b)[0].return_type if VectorType in (type(a), type(b)) else None
 
-        return implementation if VectorType in (type(a), type(b)) else None
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return typed(*signature.args)[1](context, builder, signature, args)
 
-    overload(python_operator, jit_options={"forceinline": True})(choose)
+    type_callable(python_operator)(lambda _: result)
+    for pair in ((VectorType, VectorType), (VectorType, types.Number), (types.Number, VectorType)):
+        lower_builtin(python_operator, *pair)(build)
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
@@ -361,14 +364,14 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _define_operator(getattr(operator, "i" + _name), _instruction)
 
 
-@inline_step
-def maximum(a: Vec, b: Vec) -> Vec:
-    return where_less(a, b, b, a)
+@_operation
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    return _lanewise(lambda builder, _, a, b: _where_less(builder, _, a, b, b, a), a, b)
 
 
-@inline_step
-def minimum(a: Vec, b: Vec) -> Vec:
-    return where_less(b, a, b, a)
+@_operation
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    return _lanewise(lambda builder, _, a, b: _where_less(builder, _, b, a, b, a), a, b)
 
 
 # Adding this rounds to a whole number, and leaves that number's biased exponent in the low bits.

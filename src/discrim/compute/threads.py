@@ -103,15 +103,6 @@ def prefetched(items: Iterator[T]) -> Iterator[T]:
             yield ready.pop()
 
 
-@contextmanager
-def meanwhile(work: Callable[[], object]) -> Iterator[None]:
-    """Do some work on another thread during the block, if there is a core for it."""
-    with ThreadPoolExecutor(1, thread_name_prefix="discrim") as other:
-        if thread_count() > 1:
-            other.submit(work)
-        yield
-
-
 def _run(work: Callable[[T], R], tasks: Sequence[T], take: Callable[[R], None]) -> None:
     helpers = min(thread_count(), len(tasks)) - 1 if len(tasks) > 1 else 0
     if not helpers:

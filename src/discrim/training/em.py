@@ -17,7 +17,7 @@ from discrim.compute import ascent
 from discrim.compute.covariance import model_of
 from discrim.compute.mahalanobis import squared_distances
 from discrim.compute.moments import merged
-from discrim.compute.packing import Packed, pack
+from discrim.compute.packing import NO_ROWS, Packed, pack
 from discrim.compute.sweep import Mixture, sweep_chunk
 from discrim.compute.threads import chunk_rows, reduce_tasks
 from discrim.training.rows import Rows, Source
@@ -36,7 +36,7 @@ _SMALL_WORK, _SMALL_ROUNDS = 2 * 10**5, 5
 _SEARCH_WORK = 3 * 10**10
 _STATE_BYTES = 48 << 20
 _PACKED_BYTES = 96 << 20
-_NO_PARTITION = np.empty((1, 0), np.int32)
+_NO_PARTITION, _NO_SWEEP = np.empty((1, 0), np.int32), np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +115,7 @@ def climb_from(
     limits = max(problem.tol, _LOOSE_TOL), rival, min(problem.max_iter, _LOOSE_SWEEPS)
     vectors, statuses = problem.new_state(len(partitions))
     while not ascent.climb(
-        packed, problem.mixture, partitions, vectors, statuses, *limits, allowance
+        packed, problem.mixture, partitions, vectors, statuses, _NO_SWEEP, *limits, allowance
     ):
         pass
     sound = np.flatnonzero(statuses[:, ascent.PHASE] != ascent.COLLAPSED).tolist()
@@ -217,29 +217,19 @@ def _distinct(climbs: list[Climb]) -> Iterator[Climb]:
 
 
 def _runner(problem: Problem, source: Source) -> Callable[[Climb], None]:
-    mixture, limits = problem.mixture, (problem.tol, problem.max_iter)
     n_rows, work = source.shape[0], problem.sweep_work(source.shape[0])
-    if isinstance(source, Rows) and n_rows <= chunk_rows(source.shape[1]) and work < 10**7:
-        packed = source.reduce(problem.pack, lambda only, _: only)
+    small = isinstance(source, Rows) and n_rows <= chunk_rows(source.shape[1]) and work < 10**7
+    packed = source.reduce(problem.pack, lambda only, _: only) if small else NO_ROWS
+    sweep = None if small else sweeper(problem, source)
 
-        def in_kernel(climb: Climb) -> None:
-            state = packed, mixture, _NO_PARTITION, climb.vectors, climb.statuses
-            while not ascent.climb(
-                *state, problem.tol, -np.inf, problem.max_iter, 1 + _CALL_WORK // work
-            ):
-                pass
+    def run(climb: Climb) -> None:
+        state = packed, problem.mixture, _NO_PARTITION, climb.vectors, climb.statuses
+        swept, allowance = _NO_SWEEP, 0 if sweep else 1 + _CALL_WORK // work
+        while not ascent.climb(*state, swept, problem.tol, -np.inf, problem.max_iter, allowance):
+            if sweep:
+                swept, allowance = sweep(climb.vectors[0, ascent.MODEL]), 1
 
-        return in_kernel
-
-    sweep = sweeper(problem, source)
-
-    def sweep_by_sweep(climb: Climb) -> None:
-        state = mixture, climb.vectors[0], climb.statuses[0]
-        ascent.feed(*state, np.empty(0), *limits)
-        while climb.phase <= ascent.RUNNING:
-            ascent.feed(*state, sweep(climb.vectors[0, ascent.MODEL]), *limits)
-
-    return sweep_by_sweep
+    return run
 
 
 def sweeper(problem: Problem, source: Source, *, once: bool = False) -> Callable[[Floats], Floats]:
