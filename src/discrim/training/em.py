@@ -36,7 +36,8 @@ _SMALL_WORK, _SMALL_ROUNDS = 2 * 10**5, 5
 _SEARCH_WORK = 3 * 10**10
 _STATE_BYTES = 48 << 20
 _PACKED_BYTES = 96 << 20
-_NO_PARTITION, _NO_SWEEP = np.empty((1, 0), np.int32), np.empty(0)
+_NO_PARTITION = np.empty((1, 0), np.int32)
+_NO_SWEEP: Floats = np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
