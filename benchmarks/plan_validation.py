@@ -22,7 +22,7 @@ PILOT_SIZES = (100, 300)
 
 def true_error(model, X, y, n_labeled, n_unlabeled):
     rng, errors = np.random.default_rng(1), []
-    for _ in range(12 if n_unlabeled else int(np.clip(60_000 / len(y), 8, 100))):
+    for _ in range(int(np.clip(60_000 / len(y), 16, 40 if n_unlabeled else 100))):
         order = rng.permutation(len(y))
         train, test = np.split(order, [n_labeled + n_unlabeled])
         labels = np.where(np.arange(len(train)) < n_labeled, y[train], np.nan)
@@ -39,7 +39,7 @@ def check(model, X, y, n_pilot, n_pilots):
     truths = np.array([true_error(model, X, y, *question) for question in questions])
     found = []
     for seed in range(n_pilots):
-        pilot = np.random.default_rng((n_pilot, seed, 7)).permutation(len(y))[:n_pilot]
+        pilot = np.random.default_rng((n_pilot, seed, 8)).permutation(len(y))[:n_pilot]
         made = plan(X[pilot], y[pilot], model, random_state=seed)
         found.append([(f.rate, *f.interval) for f in (made.forecast(*q) for q in questions)])
     return questions, truths, np.array(found).transpose(2, 0, 1)

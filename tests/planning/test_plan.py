@@ -147,7 +147,7 @@ def test_cheapest_is_the_cheapest_of_all_purchases_that_reach_the_target(prices)
 @pytest.mark.parametrize(("label_cost", "most_labels"), [(1.0, True), (9.0, False)])
 def test_the_search_closes_in_on_the_best_of_millions_of_purchases(label_cost, most_labels):
     logs = np.linspace(0, 40, 4001)
-    outlook = Outlook(logs, 0.1 + 0.4 * np.exp(-logs / 4)[None], Help(True, 0.25, 10))
+    outlook = Outlook(logs, 0.1 + 0.4 * np.exp(-logs / 4)[None], Help(0.25, 10))
     found = outlook.cheapest(outlook.rate(5_000_000), label_cost, 1.0, 100, 100)
     assert found == ((5_000_000, 0) if most_labels else (100, 4 * (5_000_000 - 100)))
 
@@ -235,6 +235,55 @@ def test_a_rule_that_needs_unequal_covariances_is_planned_with_them():
     made = [plan(*population.sample(150, seed), QDA(unlabeled_weight=0)) for seed in range(3)]
     floor = np.mean([one.floor.rate for one in made])
     assert floor == pytest.approx(population.optimal_error().rate, abs=0.03)
+
+
+def three_shapes(n_rows, seed, freedom=None):
+    """Three classes with covariances of their own: Gaussian, or Student's t."""
+    fixed, rng = np.random.default_rng(3), np.random.default_rng(seed)
+    roots = np.eye(10) + 0.25 * fixed.standard_normal((3, 10, 10))
+    means, mixing = 0.55 * fixed.standard_normal((3, 10)), fixed.standard_normal((10, 10))
+    y, Z = rng.integers(3, size=n_rows), rng.standard_normal((n_rows, 10))
+    if freedom:
+        Z /= np.sqrt(rng.chisquare(freedom, (n_rows, 1)) / freedom)
+    return (np.einsum("nij,nj->ni", roots[y], Z) + means[y]) @ (np.eye(10) + 0.3 * mixing), y
+
+
+def true_mean_error(model, n_labeled, n_unlabeled, repeats, freedom=None):
+    test, errors = three_shapes(4000, 999, freedom), []
+    for seed in range(1000, 1000 + repeats):
+        X, y = three_shapes(n_labeled + n_unlabeled, seed, freedom)
+        errors.append(
+            1 - model.fit(X, np.where(np.arange(len(y)) < n_labeled, y, np.nan)).score(*test)
+        )
+    return np.mean(errors)
+
+
+def test_intervals_cover_where_a_few_outlying_rows_sway_the_rule():
+    model = QDA(shrinkage="auto", unlabeled_weight=0)
+    truth = true_mean_error(model, 400, 0, 100, freedom=4)
+    made = [plan(*three_shapes(400, seed, freedom=4), model) for seed in range(20)]
+    low, high = np.transpose([one.forecast(400).interval for one in made])
+    assert ((low <= truth) & (truth <= high)).mean() >= 0.8
+    # Where no rows stand out, the doubt is little more than that of counting mistakes.
+    calm = plan(*three_shapes(400, 0), model).forecast(400)
+    assert np.ptp(calm.interval) < 1.4 * 2 * 1.645 * np.sqrt(calm.rate * (1 - calm.rate) / 400)
+
+
+def test_a_trial_too_small_to_show_a_gain_from_unlabelled_rows_does_not_rule_it_out():
+    model = QDA(shrinkage="auto")
+    truth = true_mean_error(model, 90, 1000, 10)
+    made = [plan(*three_shapes(90, seed), model) for seed in range(8)]
+    low, high = np.transpose([one.forecast(90, 1000).interval for one in made])
+    assert ((low <= truth) & (truth <= high)).mean() >= 0.75
+    assert not any("will not help" in str(one) for one in made)
+
+
+def test_a_trial_that_should_have_shown_a_gain_and_did_not_keeps_the_interval_narrow():
+    X, y = two_normals(30, 3.5).sample(400, 1)
+    X[:, 1:4] += 8.0 * np.random.default_rng(0).integers(2, size=(400, 1))
+    made = plan(X, y, LDA(shrinkage="auto", unlabeled_weight=1))
+    alone, all_labeled = made.forecast(32).interval[0], made.floor.interval[0]
+    assert made.forecast(32, 10**5).interval[0] > (alone + all_labeled) / 2
 
 
 def test_singular_pilots():

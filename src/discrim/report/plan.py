@@ -12,7 +12,7 @@ from discrim.simulation.plan_result import Forecast, Plan, Purchase
 
 NAMES = {"rate": "error", "cost": "expected cost"}
 # A gain of this share of the error is too large to dismiss while the pilot cannot rule it out.
-_LARGE_GAIN = 0.5
+_LARGE_GAIN = 0.2
 
 
 def figure(forecast: Forecast, measure: str) -> tuple[float, float, float]:
@@ -87,9 +87,7 @@ def _unlabeled_sentence(plan: Plan) -> str:
     )
     if not trial.helps:
         lead = "Unlabelled rows will not help, as far as the pilot shows."
-        if trial.gain > 0 and trial.gain + 2 * trial.se > _LARGE_GAIN * outlook.rate(
-            trial.n_labeled
-        ):
+        if outlook.open_gain(plan.n_labeled) > _LARGE_GAIN * outlook.rate(plan.n_labeled):
             lead = "The pilot has too few labels to show whether unlabelled rows will help."
         return f"{lead} {tried} The forecasts count on no gain from them."
     if not outlook.gains_with(plan.n_labeled):

@@ -10,7 +10,8 @@ many plausible curves is made from two draws:
 
 The forecast is the median of these curves, and its interval holds nine in ten. Unlabelled rows
 count as a fraction of a label each, as simulated, down to a level that lies above the floor by
-whatever the pilot's own trial of them fell short of the simulation's. The draws are a lattice.
+whatever the pilot's own trial of them fell short of the simulation's. That is cautious, so the
+interval reaches down to any gain that the trial leaves open. The draws are a lattice.
 """
 
 from __future__ import annotations
@@ -35,11 +36,10 @@ _LATTICE = ((np.arange(_DRAWS) * np.array([[1], [197], [149], [83]])) % _DRAWS +
 _RUNGS = (0.02, 0.25, 0.75, 0.98)
 # A cross-validated error varies more than a count of independent mistakes, by at least this factor.
 _OVERDISPERSION = 1.15
-# Rules trained on a third of the rows differ in their loss by about this many times the variance.
-_VARIANCE_AT_A_THIRD = 4
 # The spread of log(real slope / simulated slope): what the pilot can tell of, and what it cannot.
-_SLOPE_SPREAD = 0.35
-_BEYOND_SPREAD = {True: 0.25, False: 0.4}
+_SLOPE_SPREAD, _BEYOND_SPREAD = 0.35, 0.25
+# The latter, past the pilot's size, for rules that go on to learn each class's own shape.
+_BEYOND_SPREAD_WITH_SHAPES = 0.55
 # Real curves level off somewhat sooner than the pilot and the simulation suggest.
 _BEYOND_CENTRE = 0.9
 # A gain from unlabelled rows counts as shown from so many standard errors.
@@ -67,8 +67,8 @@ def make_plan(recipe: Recipe, rows: Rows, seed: int = 0, progress: Progress | No
     simulator, headline = Simulator(pilot, advance), pilot.headline
     advance(0.0)
     separations, scouted = simulator.scout()
-    third = pilot.with_a_third()
-    anchors = [_anchors(pilot, m, scouted[0, m], third.spread) for m in (RATE, COST)]
+    third, variances = pilot.with_a_third(), pilot.training_variances()
+    anchors = [_anchors(pilot, m, scouted[0, m], variances[m]) for m in (RATE, COST)]
     falling = np.minimum.accumulate(scouted[:, headline])
     wanted = np.interp(-anchors[headline], -falling, separations)
     rungs = np.unique(np.quantile(wanted, _RUNGS))
@@ -83,10 +83,10 @@ def make_plan(recipe: Recipe, rows: Rows, seed: int = 0, progress: Progress | No
     levels = logit(np.clip(anchors / ceilings[:, None], 1e-12, 1 - 1e-12))
     rise = float(np.median(_at(shapes[headline], third.n_labeled / unit)))
     slopes = _slopes(third, rise, float(np.median(levels[headline])), ceilings[headline])
-    slopes *= _BEYOND_CENTRE * np.exp(
-        _BEYOND_SPREAD[has_one_covariance(recipe)] * ndtri(_LATTICE[2])
-    )
-    curves = ceilings[:, None, None] * expit(levels[..., None] + slopes[:, None] * shapes)
+    learning_shapes = (np.log(simulator.own_size) < LOG_SIZES) & (not has_one_covariance(recipe))
+    spreads = np.where(learning_shapes, _BEYOND_SPREAD_WITH_SHAPES, _BEYOND_SPREAD)
+    slopes = slopes[:, None] * _BEYOND_CENTRE * np.exp(np.outer(ndtri(_LATTICE[2]), spreads))
+    curves = ceilings[:, None, None] * expit(levels[..., None] + slopes * shapes)
     advance(0.2)
 
     tried = pilot.with_unlabeled()
@@ -100,7 +100,7 @@ def make_plan(recipe: Recipe, rows: Rows, seed: int = 0, progress: Progress | No
         outlook.helped(helps, typical[m] / max(typical[headline], 1e-300))
         for m, outlook in enumerate(outlooks)
     ]
-    trial = None if tried is None else UnlabeledTrial(*tried[:4], helps.shown, helps.worth)
+    trial = None if tried is None else UnlabeledTrial(*tried, helps.worth > 0, helps.worth)
     return Plan.of(pilot, outlooks[RATE], outlooks[COST], trial)
 
 
@@ -113,11 +113,11 @@ def _at(curves: Floats, size: float) -> Floats:
     )
 
 
-def _anchors(pilot: Pilot, measure: int, blind: float, spread: float) -> Floats:
+def _anchors(pilot: Pilot, measure: int, blind: float, variance: float) -> Floats:
     """Draws of the true mean loss at the pilot's size.
 
-    `blind` is the loss where classes coincide. `spread` is how much the headline loss differs
-    between rules trained on a third of the pilot: the pilot's own rule is one of many, too.
+    `blind` is the loss where classes coincide. `variance` is that of the loss between rules
+    trained on samples of this size: the pilot's own rule is one of many, too.
     """
     errors, losses = pilot.errors, pilot.losses[measure]
     tally = np.column_stack([errors.confusion, errors.abstentions])
@@ -130,13 +130,8 @@ def _anchors(pilot: Pilot, measure: int, blind: float, spread: float) -> Floats:
     ) * losses
     stake = float((padded * losses).sum() / max(padded.sum(), 1e-300)) / ceiling
     n_rows = pilot.size / max(stake, 1.0) / pilot.design_effect
-    if np.allclose(losses, pilot.losses[pilot.headline], atol=0):
-        counting = (seen * (1 - seen) + 1 / n_rows) / n_rows
-        n_rows /= max(
-            1 + (spread / ceiling) ** 2 / _VARIANCE_AT_A_THIRD / counting, _OVERDISPERSION
-        )
-    else:
-        n_rows /= _OVERDISPERSION
+    counting = (seen * (1 - seen) + 1 / n_rows) / n_rows
+    n_rows /= max(1 + variance / ceiling**2 / counting, _OVERDISPERSION)
     # Doing worse than a blind rule may be bad luck, so the lowest draws start from that. Doing
     # worse than a die comes of holding rows out of even classes, so the middle ones start there.
     die = max(blind, float(losses[:, :-1].mean(axis=1) @ pilot.rows.counts / pilot.size))
@@ -155,22 +150,28 @@ def _slopes(third: Contrast, rise: float, level: float, ceiling: float) -> Float
     slopes = np.exp(_SLOPE_SPREAD * normal)
     expected = ceiling * (expit(level + slopes * rise) - expit(level))
     misfits = normal**2 + (expected - third.difference) ** 2 / (third.se**2 + (expected / 5) ** 2)
+    return _drawn(slopes, misfits, _LATTICE[1])
+
+
+def _drawn(values: Floats, misfits: Floats, quantiles: Floats) -> Floats:
+    """Quantiles of rising `values`, given each one's squared standard errors of misfit."""
     belief = np.cumsum(np.exp((misfits.min() - misfits) / 2))
-    return np.asarray(np.interp(_LATTICE[1], belief / belief[-1], slopes))
+    return np.asarray(np.interp(quantiles, belief / belief[-1], values))
 
 
 def _help(simulator: Simulator, separation: float, tried: Contrast | None, alone: Outlook) -> Help:
     if tried is None:
         return Help()
-    gains = tried.difference + tried.se * ndtri(_LATTICE[3])
-    harm = tried.se - tried.difference if tried.difference < 0 else 0.0
-    if tried.difference <= 0:
-        return Help(harm=harm)
     # The simulation's gain, as a share of the room that the forecast leaves for one.
     start, floor = alone.rate(tried.n_labeled), alone.rate(np.inf)
     expected = simulator.with_unlabeled(separation, tried) * (start - floor)
+    # A trial in which even Gaussian classes gain little rules out nothing for more rows.
+    shares = np.linspace(0, 1, 201)
+    hopes = _drawn(shares, ((shares * expected - tried.difference) / tried.se) ** 2, _LATTICE[3])
     extra = alone.labels_for(start - expected) - tried.n_labeled
     worth = float(np.clip(extra / tried.n_unlabeled, 0, 1))
-    shown = tried.difference > _SHOWN * tried.se and worth > 0
+    if tried.difference <= _SHOWN * tried.se or worth == 0:
+        return Help(hopes=hopes, harm=tried.se - tried.difference if tried.difference < 0 else 0.0)
+    gains = tried.difference + tried.se * ndtri(_LATTICE[3])
     shortfalls = np.maximum(expected - gains, start - floor - _MOST_GAIN * gains)
-    return Help(shown, worth, tried.n_labeled, np.maximum(shortfalls, 0), harm)
+    return Help(worth, tried.n_labeled, np.maximum(shortfalls, 0), hopes)

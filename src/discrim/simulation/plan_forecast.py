@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,17 +20,18 @@ _CANDIDATES = 4096
 
 @dataclass(frozen=True, eq=False)
 class Help:
-    """What unlabelled rows do. Unless a gain was `shown`, it only widens the interval.
+    """What unlabelled rows do. `shortfalls` and `hopes` have one value for each curve.
 
-    Each is `worth` so many labels, but what they lead to is worse than that by a `shortfall`, of
-    which there is one for each curve. They gain no more with few labels than with `n_labeled`.
-    `harm` is the most that they may add.
+    The forecast takes each row to be `worth` so many labels, which is 0 unless a gain was shown,
+    but what they lead to is worse than that by a shortfall. They gain no more with few labels than
+    with `n_labeled`. For the interval, they may gain `hopes` times what their labels would, and
+    add as much as `harm`.
     """
 
-    shown: bool = False
     worth: float = 0.0
     n_labeled: float = 1.0
     shortfalls: Floats = field(default_factory=lambda: np.zeros(1))
+    hopes: Floats = field(default_factory=lambda: np.zeros(1))
     harm: float = 0.0
 
 
@@ -63,14 +66,14 @@ class Outlook:
 
     def _with_help(self, curve: Any, n_labeled: Any, n_unlabeled: Any, shortfall: Any) -> Floats:
         alone, help = curve(n_labeled), self.help
+        if not help.worth:
+            return np.asarray(alone)
         untried = np.maximum(alone - curve(help.n_labeled), 0) * (n_labeled < help.n_labeled)
         helped = curve(n_labeled + help.worth * n_unlabeled) + shortfall + untried
         return np.asarray(np.minimum(alone, helped))
 
     def rates(self, n_labeled: Any, n_unlabeled: Any = 0) -> Floats:
         """The forecast, for numbers or arrays. It never rises with either."""
-        if not self.help.shown:
-            return self._central(n_labeled)
         return self._with_help(self._central, n_labeled, n_unlabeled, self._shortfall)
 
     def rate(self, n_labeled: float, n_unlabeled: float = 0) -> float:
@@ -80,24 +83,31 @@ class Outlook:
         """Whether unlabelled rows can take anything worth mention off the forecast."""
         return self.rate(n_labeled, 10**6) < 0.98 * self.rate(n_labeled)
 
+    def open_gain(self, n_labeled: float) -> float:
+        """The most that endless unlabelled rows may take off the forecast, at the upper limit."""
+        room = self.rate(n_labeled) - self.rate(np.inf)
+        return room * float(np.quantile(self.help.hopes, (1 + LEVEL) / 2))
+
     def draws(self, n_labeled: float, n_unlabeled: float = 0) -> Floats:
         return self._with_help(self._drawn, n_labeled, n_unlabeled, self.help.shortfalls)
 
     def interval(self, n_labeled: float, n_unlabeled: float = 0) -> tuple[float, float]:
         draws, rate = self.draws(n_labeled, n_unlabeled), self.rate(n_labeled, n_unlabeled)
-        unhelped = draws if self.help.shown else self._drawn(n_labeled)
-        high = np.quantile(unhelped, (1 + LEVEL) / 2)
+        alone = self._drawn(n_labeled)
+        hoped = alone - self.help.hopes * (alone - self._drawn(n_labeled + n_unlabeled))
+        low = np.quantile([draws, hoped], (1 - LEVEL) / 2, axis=1).min()
+        high = np.quantile(draws, (1 + LEVEL) / 2)
         high += self.help.harm * n_unlabeled / (n_labeled + n_unlabeled)
         high = min(high, self.curves.max())
-        return min(float(np.quantile(draws, (1 - LEVEL) / 2)), rate), max(float(high), rate)
+        return min(float(low), rate), max(float(high), rate)
 
     def chance(self, target: float, n_labeled: float, n_unlabeled: float = 0) -> float:
         """The share of the curves that reach the target."""
-        return float(np.mean(self.draws(n_labeled, n_unlabeled * self.help.shown) <= target))
+        return float(np.mean(self.draws(n_labeled, n_unlabeled) <= target))
 
     def labels_for(self, target: float) -> float:
         """The fewest labels that reach a target by themselves; over MOST_ROWS if none do."""
-        return float(_least(lambda n: self._central(n) <= target, np.ones(1, np.int64))[0])
+        return float(_least(self._central, target, np.ones(1, np.int64))[0])
 
     def cheapest(
         self, target: float, label_cost: float, row_cost: float, n_labeled: int, n_rows: int
@@ -114,10 +124,7 @@ class Outlook:
         low, high = n_labeled, max(int(enough), n_labeled)
         while True:
             labels = np.unique(np.linspace(low, high, _CANDIDATES).round().astype(np.int64))
-            spare = _least(
-                lambda n: self.rates(labels, n) <= target,  # noqa: B023
-                np.maximum(n_rows - labels, 0),
-            )
+            spare = _least(partial(self.rates, labels), target, np.maximum(n_rows - labels, 0))
             costs = label_cost * (labels - n_labeled) + row_cost * (labels + spare - n_rows)
             costs = np.where(spare > MOST_ROWS, np.inf, costs)
             best = int(np.lexsort((labels, labels + spare, costs))[0])
@@ -126,12 +133,12 @@ class Outlook:
             low, high = int(labels[max(best - 8, 0)]), int(labels[min(best + 8, len(labels) - 1)])
 
 
-def _least(reaches: Any, low: Any) -> Any:
-    """Elementwise, the least whole number from `low` that `reaches`; over MOST_ROWS if none."""
+def _least(loss: Callable[[Any], Floats], target: float, low: Any) -> Any:
+    """Elementwise, the least count from `low` whose loss is within target; else over MOST_ROWS."""
     high = np.full_like(low, MOST_ROWS + 1)
     while (low < high).any():
         middle = (low + high) // 2
-        reached = reaches(middle)
+        reached = loss(middle) <= target
         low, high = (
             np.where(reached, low, np.minimum(middle + 1, high)),
             np.where(reached, middle, high),

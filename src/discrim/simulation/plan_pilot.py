@@ -1,8 +1,9 @@
-"""What a pilot shows with no model of its population: all of it on held-out rows.
+"""What a pilot shows with no model of its population, from refitting the rule on parts of it.
 
-There are three findings: the rule's error with all the pilot's labels, how much it rises with a
-third of them, and what unlabelled rows do for it. Each comes in two measures, indexed by RATE and
-COST: the share of mistakes among rows like the pilot's, and the expected cost at the rule's priors.
+There are four findings: the rule's error with all the pilot's labels, how much that depends on
+which rows trained it, how much it rises with a third of them, and what unlabelled rows do for it.
+Loss has two measures, indexed by RATE and COST: the share of mistakes among rows like the pilot's,
+and the expected cost at the rule's priors.
 """
 
 from __future__ import annotations
@@ -40,13 +41,12 @@ _FEW_IN_CLASS = 5
 
 
 class Contrast(NamedTuple):
-    """A difference in held-out loss, in the headline measure, and its `spread` between splits."""
+    """A difference in held-out loss, in the headline measure."""
 
     n_labeled: float
     n_unlabeled: float
     difference: float
     se: float
-    spread: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,14 +141,32 @@ class Pilot:
                 effects.append(clusters.squares(residuals) / squares)
         return float(np.clip(np.mean(effects or [1.0]), 1.0, clusters.typical_size))
 
+    def _thirds(self, n_trained: float, most: int) -> Floats:
+        """Splits x rows: as many thirds as the budget allows fits on so many rows."""
+        count = int(np.clip(_BUDGET / self.work(n_trained), 3, most))
+        splits = self._splits(self.labeled, 3)
+        return np.array(list(islice(splits, 3 if self.size > _MOST_JUDGED else count)))
+
+    def _refitted_losses(self, splits: Floats) -> Floats:
+        """Splits x measures x rows, from rules trained on the weight that each split keeps."""
+        rows, recipe = self.labeled, self.recipe.for_folds(self.fitted)
+        rules = (for_size(recipe, kept.sum()).fit(rows.reweighted(kept)) for kept in splits)
+        return np.array([self._row_losses(rule, rows) for rule in rules])
+
+    def training_variances(self) -> Floats:
+        """Of each measure, between rules trained on different samples of the pilot's size.
+
+        This is the jackknife that deletes a third. All rules are judged on the same rows, so that
+        only the training differs. It is large where a few outlying rows sway the rule.
+        """
+        weights = self.labeled.frequencies
+        found = self._refitted_losses(weights - self._thirds(2 * self.size / 3, 96))
+        return np.asarray(2 * np.var(found @ weights / self.size, axis=0, ddof=1))
+
     def with_a_third(self) -> Contrast:
         """The loss with a third of the labels, less that with all."""
-        rows, count = self.labeled, int(np.clip(_BUDGET / self.work(self.size / 3), 3, 24))
-        recipe = self.recipe.for_folds(self.fitted)
-        splits = list(islice(self._splits(rows, 3), 3 if self.size > _MOST_JUDGED else count))
-        judged = np.array([rows.frequencies - kept for kept in splits])
-        rules = (for_size(recipe, kept.sum()).fit(rows.reweighted(kept)) for kept in splits)
-        found = np.array([self._row_losses(rule, rows) for rule in rules])
+        rows, splits = self.labeled, self._thirds(self.size / 3, 24)
+        found, judged = self._refitted_losses(splits)[:, self.headline], rows.frequencies - splits
         errors = self.errors
         if errors.decided is None:  # Copies were judged in several folds.
             whole = np.full(len(rows), errors.cost if self.headline == COST else errors.rate)
@@ -184,7 +202,9 @@ class Pilot:
         judged = np.array([rows.frequencies - kept for kept in splits])
         n_labeled = float(np.mean([kept.sum() for kept in splits]))
         n_unlabeled = n_rows - n_labeled + n_spare
-        return Contrast(n_labeled, n_unlabeled, *self._mean(np.array(gains), judged, rows))
+        return Contrast(
+            n_labeled, n_unlabeled, *self._mean(np.array(gains)[:, self.headline], judged, rows)
+        )
 
     def _splits(self, rows: Rows, parts: int) -> Iterator[Floats]:
         """The weight that each row keeps, in one of so many parts; dealt afresh without end."""
@@ -193,10 +213,10 @@ class Pilot:
 
     def _row_losses(self, classifier: Classifier, rows: Rows) -> Floats:
         decided = decide(classifier.decision, classifier.posteriors(rows.X))
-        return np.asarray(self.losses[self.headline, rows.labels, decided])
+        return np.asarray(self.losses[:, rows.labels, decided])
 
-    def _mean(self, values: Floats, weights: Floats, rows: Rows) -> tuple[float, float, float]:
-        """The mean of splits x rows, its error from the luck of both, and the splits' spread."""
+    def _mean(self, values: Floats, weights: Floats, rows: Rows) -> tuple[float, float]:
+        """The mean of splits x rows, and its standard error from the luck of both."""
         by_split = (values * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-300)
         mean, n_rows = float(by_split.mean()), rows.frequencies.sum()
         residuals = ((values - mean) * weights).sum(axis=0) / np.maximum(weights.sum(0), 1e-300)
@@ -205,8 +225,7 @@ class Pilot:
             squares = max(squares, Clusters(rows.groups, rows.frequencies).squares(residuals))
         # Half a disagreement is added, so that agreeing on every row is not certainty.
         squares += (float(self.losses[self.headline].max()) / 2) ** 2
-        spread = float(by_split.std(ddof=1))
-        return mean, float(np.sqrt(squares / n_rows**2 + spread**2 / len(by_split))), spread
+        return mean, float(np.sqrt(squares / n_rows**2 + by_split.var(ddof=1) / len(by_split)))
 
     def class_cautions(self) -> Iterator[str]:
         """Signs that the pilot has missed a class, or knows too little of one."""

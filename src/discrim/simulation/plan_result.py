@@ -101,7 +101,8 @@ class Purchase(Result):
 class UnlabeledTrial:
     """On the pilot, adding `n_unlabeled` rows to `n_labeled` cut the headline figure by `gain`.
 
-    Forecasts count on a gain only if it `helps`, and then take a row for at most `worth` labels.
+    Forecasts count on a gain only if it `helps`. They take a row for at most `worth` labels,
+    which is otherwise 0.
     """
 
     n_labeled: float
