@@ -23,7 +23,7 @@ from discrim.arrays import Floats
 from discrim.errors import InputError, check_seed
 from discrim.simulation.engine import Progress
 from discrim.simulation.plan_curves import LOG_SIZES, Simulator
-from discrim.simulation.plan_forecast import Help, Outlook
+from discrim.simulation.plan_forecast import Help, Outlook, at_size
 from discrim.simulation.plan_pilot import COST, RATE, Contrast, Pilot
 from discrim.simulation.plan_result import Plan, UnlabeledTrial
 from discrim.simulation.plan_worlds import has_one_covariance
@@ -76,12 +76,12 @@ def make_plan(recipe: Recipe, rows: Rows, seed: int = 0, progress: Progress | No
     blend = np.array([np.interp(wanted, rungs, own) for own in np.eye(len(rungs))])
     simulated = np.einsum("rd,rmn->mdn", blend, simulator.curves(rungs))
 
-    ceilings = np.maximum(pilot.losses.max(axis=2) @ rows.counts / pilot.size, 1e-300)
+    ceilings = pilot.ceilings
     shapes = logit(np.clip(simulated / ceilings[:, None, None], 1e-5, 1 - 1e-5))
     unit = pilot.rows_per_unit
-    shapes -= _at(shapes, simulator.own_size)[..., None]
+    shapes -= at_size(shapes, LOG_SIZES, simulator.own_size)[..., None]
     levels = logit(np.clip(anchors / ceilings[:, None], 1e-12, 1 - 1e-12))
-    rise = float(np.median(_at(shapes[headline], third.n_labeled / unit)))
+    rise = float(np.median(at_size(shapes[headline], LOG_SIZES, third.n_labeled / unit)))
     slopes = _slopes(third, rise, float(np.median(levels[headline])), ceilings[headline])
     learning_shapes = (np.log(simulator.own_size) < LOG_SIZES) & (not has_one_covariance(recipe))
     spreads = np.where(learning_shapes, _BEYOND_SPREAD_WITH_SHAPES, _BEYOND_SPREAD)
@@ -104,15 +104,6 @@ def make_plan(recipe: Recipe, rows: Rows, seed: int = 0, progress: Progress | No
     return Plan.of(pilot, outlooks[RATE], outlooks[COST], trial)
 
 
-def _at(curves: Floats, size: float) -> Floats:
-    """Curves over LOG_SIZES, at one size."""
-    place = max(np.log(size), 0) / LOG_SIZES[1]
-    left = int(place)
-    return np.asarray(
-        curves[..., left] + (place - left) * np.diff(curves[..., left : left + 2])[..., 0]
-    )
-
-
 def _anchors(pilot: Pilot, measure: int, blind: float, variance: float) -> Floats:
     """Draws of the true mean loss at the pilot's size.
 
@@ -121,7 +112,7 @@ def _anchors(pilot: Pilot, measure: int, blind: float, variance: float) -> Float
     """
     errors, losses = pilot.errors, pilot.losses[measure]
     tally = np.column_stack([errors.confusion, errors.abstentions])
-    ceiling = max(float(losses.max(axis=1) @ pilot.rows.counts / pilot.size), 1e-300)
+    ceiling = float(pilot.ceilings[measure])
     seen = float((tally * losses).sum() / tally.sum()) / ceiling
     # The count of independent rows that would leave as much doubt: one mistake a class, and half
     # of one, are added in judging their size, since the dearest may never have been seen.

@@ -60,9 +60,7 @@ class Outlook:
         return np.asarray(np.interp(np.log(n_labeled), self.log_sizes, self._median))
 
     def _drawn(self, n_labeled: Any) -> Floats:
-        place = np.interp(np.log(n_labeled), self.log_sizes, np.arange(len(self.log_sizes)))
-        left = min(int(place), len(self.log_sizes) - 2)
-        return np.asarray(self.curves[:, left : left + 2] @ [left + 1 - place, place - left])
+        return at_size(self.curves, self.log_sizes, n_labeled)
 
     def _with_help(self, curve: Any, n_labeled: Any, n_unlabeled: Any, shortfall: Any) -> Floats:
         alone, help = curve(n_labeled), self.help
@@ -131,6 +129,13 @@ class Outlook:
             if len(labels) > high - low:
                 return int(labels[best]), int(spare[best])
             low, high = int(labels[max(best - 8, 0)]), int(labels[min(best + 8, len(labels) - 1)])
+
+
+def at_size(curves: Floats, log_sizes: Floats, size: float) -> Floats:
+    """Curves whose last axis runs over `log_sizes`, at one size."""
+    place = np.interp(np.log(size), log_sizes, np.arange(len(log_sizes)))
+    left = min(int(place), len(log_sizes) - 2)
+    return np.asarray(curves[..., left : left + 2] @ [left + 1 - place, place - left])
 
 
 def _least(loss: Callable[[Any], Floats], target: float, low: Any) -> Any:

@@ -110,6 +110,13 @@ class Pilot:
         weighed = cost_losses(decision) * (decision.priors / shares)[:, None]
         return np.array([mistake_losses(len(shares)), weighed])
 
+    @property
+    def ceilings(self) -> Floats:
+        """Each measure's loss if every row met its worst outcome."""
+        return np.asarray(
+            np.maximum(self.losses.max(axis=2) @ self.rows.counts / self.size, 1e-300)
+        )
+
     @cached_property
     def _clusters(self) -> Clusters | None:
         rows = self.labeled
