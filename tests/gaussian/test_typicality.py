@@ -51,6 +51,31 @@ def test_repeated_records_do_not_vouch_for_each_other(model):
     assert (model.typicality(X[300:]) < 0.1).mean() < 0.16
 
 
+def test_batches_in_class_order_are_calibrated_like_one_fit():
+    X, y = blobs(12_000, 6)
+    X *= 1 + y[:, None]
+    model = LDA()
+    for rows in np.array_split(np.argsort(-y[:9000], kind="stable"), 40):
+        model.partial_fit(X[rows], y[rows])
+    assert np.abs(np.sort(model.typicality(X[9000:])) - np.linspace(0, 1, 3000)).max() < 0.05
+
+
+def test_batches_after_a_pickle_keep_the_earlier_calibration():
+    X, y = blobs(6000, 6)
+    model = pickle.loads(pickle.dumps(QDA().fit(X[:3000], y[:3000])))
+    for start in (3000, 3002):
+        model.partial_fit(X[start : start + 2], y[start : start + 2])
+    assert np.abs(np.sort(model.typicality(X[4000:])) - np.linspace(0, 1, 2000)).max() < 0.05
+
+
+def test_changing_the_rows_after_a_fit_changes_nothing():
+    X, y = blobs(300, 3)
+    changed, new = X.copy(), X[:20] + 0.1
+    model = LDA().fit(changed, y)
+    changed[:] = 0
+    assert np.array_equal(model.typicality(new), LDA().fit(X, y).typicality(new))
+
+
 def test_rows_with_gaps_are_calibrated_too():
     X, y = blobs(6000, 8)
     model = QDA().fit(X[:3000], y[:3000])
@@ -73,7 +98,7 @@ def test_calibration_distances_are_those_of_refits_where_classes_overlap(model):
         model.fit(np.delete(X, i, 0), np.delete(y, i)).fitted.density.strangeness(X[[i]])[0]
         for i in range(70)
     ]
-    found = model.fit(X, y).fitted.calibration.distances[1:]
+    found = model.fit(X, y).fitted.calibration.settled.distances[1:]
     np.testing.assert_allclose(found, np.sort(refitted), rtol=0.01 if model.shrinkage else 1e-9)
 
 
@@ -93,4 +118,4 @@ def test_partial_fit_stays_calibrated(size):
     for start in range(0, 2100, size):
         model.partial_fit(X[start : start + size], y[start : start + size])
     assert 0.004 < (model.typicality(X[2100:]) < 0.01).mean() < 0.02
-    assert len(model.fitted.calibration.distances) < 4100
+    assert len(model.fitted.calibration.settled.distances) < 4100

@@ -5,7 +5,18 @@ from typing import Any
 import numpy as np
 
 from discrim.compute.jit import Codes, OutMatrix, OutVector, Table, Vector, kernel, pasted_step
-from discrim.compute.simd import STRIP, aligned, fma, load, maximum, minimum, splat, store, total
+from discrim.compute.simd import (
+    STRIP,
+    aligned,
+    fma,
+    least,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    total,
+)
 
 _BLOCK = 256
 _SCRAMBLE = 0x61C8864680B583EB
@@ -18,7 +29,7 @@ def summarise_columns(X: Table, weights: Vector, out: OutMatrix) -> None:
     Weights are positive. A value that is not finite makes its column's mean so too.
     """
     n_rows, n_columns = X.shape
-    values, masses, lanes = aligned(_BLOCK), aligned(_BLOCK), aligned(2 * STRIP)
+    values, masses = aligned(_BLOCK + STRIP), aligned(_BLOCK)
     seen = 0.0
     for start in range(0, n_rows, _BLOCK):
         size = min(_BLOCK, n_rows - start)
@@ -31,8 +42,7 @@ def summarise_columns(X: Table, weights: Vector, out: OutMatrix) -> None:
             first = X[start, j]
             for i in range(size):
                 values[i] = X[np.uint64(start + i), j]
-            for i in range(size, _BLOCK):
-                values[i] = first
+            store(values, size, splat(first, STRIP))
             low = high = splat(first, STRIP)
             offsets = squares = splat(0.0, STRIP)
             for i in range(0, size, STRIP):
@@ -48,12 +58,7 @@ def summarise_columns(X: Table, weights: Vector, out: OutMatrix) -> None:
             gap, share = mean - out[0, j], mass / (seen + mass)
             out[0, j] += gap * share
             out[1, j] += total(squares) + gap * gap * seen * share
-            store(lanes, 0, low)
-            store(lanes, STRIP, high)
-            least, most = out[2, j], out[3, j]
-            for i in range(STRIP):
-                least, most = min(least, lanes[i]), max(most, lanes[STRIP + i])
-            out[2, j], out[3, j] = least, most
+            out[2, j], out[3, j] = min(out[2, j], least(low)), max(out[3, j], -least(high * -1.0))
         seen += mass
 
 

@@ -17,7 +17,7 @@ from discrim.compute.blocks import (
     mean_at,
 )
 from discrim.compute.jit import ZERO, Codes, Indices, OutMatrix, Table, Vector, kernel, lean_step
-from discrim.compute.simd import STRIP, aligned, item, load, store, whole_strips
+from discrim.compute.simd import STRIP, aligned, item, load, put, store, whole_strips
 
 # Where leaving a row out leaves less than this share of a variance, only a refit can tell.
 VANISHING = 1e-6
@@ -36,19 +36,21 @@ def _fill_distances(
     X: Table, columns: Indices, layout: Layout, model: Vector, out: OutMatrix
 ) -> None:
     n, p = layout.components, layout.p
-    values, work, distances = block_scratch(p), block_scratch(p), aligned(n * PITCH)
-    rows = values.reshape(p + 1, PITCH)
-    for start in range(0, len(X), BLOCK):
-        size = min(BLOCK, len(X) - start)
+    # Only BLAS gains from long blocks, and short ones keep many columns in cache.
+    block, pitch = (STRIP, STRIP) if layout.depth == 1 else (BLOCK, PITCH)
+    values, distances = aligned(p * pitch).reshape(p, pitch), aligned(n * PITCH)
+    work = block_scratch(p if layout.depth > 1 else 0)
+    for start in range(0, len(X), block):
+        size = min(block, len(X) - start)
         for strip in range(0, size, STRIP):
             filled = min(STRIP, size - strip)
             for j in range(p):
-                column, at = np.uint64(columns[j]), j * PITCH + strip
+                column, at = np.uint64(columns[j]), j * pitch + strip
                 for i in range(filled):
-                    values[np.uint64(at + i)] = X[np.uint64(start + strip + i), column]
+                    put(values, at + i, X[np.uint64(start + strip + i), column])
                 for i in range(filled, STRIP):
-                    values[np.uint64(at + i)] = 0.0
-        block_distances(rows, ZERO + PITCH, ZERO, size, layout, model, ZERO, n, work, distances)
+                    put(values, at + i, 0.0)
+        block_distances(values, pitch, ZERO, size, layout, model, ZERO, n, work, distances)
         for k in range(n):
             for i in range(0, whole_strips(size), STRIP):
                 store(out, k * out.shape[1] + start + i, load(distances, k * PITCH + i, STRIP))

@@ -305,18 +305,26 @@ def at_most(_: Any, a: Any, b: Any) -> Any:
     return _lanewise(emit, a, b, returns=types.int64)
 
 
+def _folded(a: Any, combine: Callable[..., Any]) -> Any:
+    def emit(builder: Any, vector: VectorType, a: Any) -> Any:
+        lanes = vector.lanes
+        while lanes > 1:
+            lanes //= 2
+            a = combine(builder, *(_picked(builder, a, a, range(s, s + lanes)) for s in (0, lanes)))
+        return builder.extract_element(a, cgutils.int32_t(0))
+
+    return _lanewise(emit, a, returns=a.dtype)
+
+
 @_operation
 def total(_: Any, a: Any) -> Any:
     """The sum of the lanes, added pairwise."""
+    return _folded(a, lambda builder, a, b: builder.fadd(a, b))
 
-    def emit(builder: Any, vector: VectorType, a: Any) -> Any:
-        index, lanes = ir.IntType(32), vector.lanes
-        while lanes > 1:
-            lanes //= 2
-            a = builder.fadd(*(_picked(builder, a, a, range(s, s + lanes)) for s in (0, lanes)))
-        return builder.extract_element(a, index(0))
 
-    return _lanewise(emit, a, returns=a.dtype)
+@_operation
+def least(_: Any, a: Any) -> Any:
+    return _folded(a, lambda builder, a, b: _where_less(builder, None, b, a, b, a))
 
 
 @_operation

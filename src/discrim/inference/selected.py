@@ -14,7 +14,7 @@ from discrim.inference.stepwise import Criteria, Selection, column_position, sel
 from discrim.training.classifier import Classifier
 from discrim.training.recipe import Recipe
 from discrim.training.rows import Rows, Source, column_name
-from discrim.training.typicality import Calibration
+from discrim.training.typicality import Typicality
 
 AnySource = TypeVar("AnySource", bound=Source)
 
@@ -112,7 +112,7 @@ class StepwiseRecipe(Recipe):
             cautions=cautions + inner.cautions,
         )
 
-    def calibrate(self, classifier: Classifier, rows: Source | None) -> Calibration:
+    def calibrate(self, classifier: Classifier, rows: Source | None) -> Typicality:
         seen = None if rows is None else seen_by(classifier, rows)
         return self.inner.calibrate(unwrapped(classifier), seen)
 

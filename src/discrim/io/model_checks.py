@@ -41,7 +41,8 @@ def _check_columns(model: Any) -> None:
 
 
 def _check_classifier(model: Classifier) -> None:
-    n_classes, decision, calibration = len(model.classes), model.decision, model.calibration
+    n_classes, decision = len(model.classes), model.decision
+    calibration = None if model.calibration is None else model.calibration.settled
     _require(1 <= len(set(model.classes)) == n_classes <= MAX_CLASSES, "its classes are wrong")
     _check_numbers(model.counts, (n_classes,), "class sizes")
     _check_numbers(decision.priors, (n_classes,), "priors")

@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from discrim.decision import cost_pairs
 from discrim.errors import InputError
 from discrim.training.recipe import Recipe
+from discrim.training.typicality import Typicality
 
 TYPES = {
     "classifier": "training.classifier.Classifier",
@@ -70,6 +71,8 @@ _TEXTS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 
 def encode_value(value: Any, arrays: list[NDArray[Any]]) -> Any:
     """`value` as JSON's types. Its arrays are appended to `arrays`, and referred to by place."""
+    if isinstance(value, Typicality):
+        value = value.settled
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, datetime.datetime) and not getattr(value, "nanosecond", 0):

@@ -16,7 +16,7 @@ from discrim.decision import Decision
 from discrim.densities.base import Density
 from discrim.training.rows import Survey
 from discrim.training.tuning import TuningCurve
-from discrim.training.typicality import Calibration
+from discrim.training.typicality import Calibration, Typicality
 
 if TYPE_CHECKING:
     from discrim.training.recipe import Recipe
@@ -64,7 +64,7 @@ class Classifier:
     likelihood: Likelihood | None = None
     curve: TuningCurve | None = None
     survey: Survey | None = None
-    calibration: Calibration | None = None
+    calibration: Typicality | None = None
     numbered: bool = False
     tuned_by: Recipe | None = None
 
@@ -108,7 +108,7 @@ class Classifier:
 
     @cached_property
     def _calibration(self) -> Calibration:
-        return self.calibration or self.recipe.calibrate(self, None)
+        return (self.calibration or self.recipe.calibrate(self, None)).settled
 
     def _by_class(self, X: Floats, compute: Callable[[Floats], Floats]) -> Floats:
         out = np.empty((len(X), len(self.classes)))

@@ -10,35 +10,34 @@ import numpy as np
 from discrim.arrays import Floats
 from discrim.densities.components import Components
 from discrim.densities.covariance import Structure
-from discrim.densities.held_out import held_out_scores, held_out_strangeness
+from discrim.densities.held_out import held_out_scores
 from discrim.densities.moments import check_size
 from discrim.errors import InputError, check_choice, check_number, listed
 from discrim.training.classifier import Classifier
+from discrim.training.deferred import Deferred
 from discrim.training.grouped import calibrate_by_groups
 from discrim.training.labels import MAX_CLASSES
 from discrim.training.recipe import Recipe
-from discrim.training.rows import UNLABELED, Rows, Source
+from discrim.training.rows import Rows, Source
 from discrim.training.sampling import sample_rows
 from discrim.training.supervised import fit_supervised
-from discrim.training.typicality import CALIBRATION_ROWS, Calibration
+from discrim.training.typicality import CALIBRATION_ROWS, Typicality
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GaussianRecipe(Recipe):
-    def calibrate(self, classifier: Classifier, rows: Source | None) -> Calibration:
+    def calibrate(self, classifier: Classifier, rows: Source | None) -> Typicality:
         if rows is None:
             raise InputError("This model was not calibrated for typicality. Fit it again.")
         if isinstance(rows, Rows) and rows.groups is not None and np.ptp(rows.groups):
             weight = unlabeled_weight(classifier)
             return calibrate_by_groups(gaussians(classifier), rows, weight, self.random_state)
+        return self.deferred(classifier, rows).unless_large()
+
+    def deferred(self, classifier: Classifier, rows: Source) -> Deferred:
         sample = sample_rows(rows, CALIBRATION_ROWS, self.random_state)
-        # Where most rows have copies, those are repeated records, and would vouch for each other.
-        usual = np.sort(sample.frequencies)[(len(sample) - 1) // 2]
-        removed = np.maximum(sample.one_copy, np.minimum(sample.frequencies, usual))
-        if rows.unlabeled_count:
-            removed[sample.labels == UNLABELED] *= unlabeled_weight(classifier)
-        distances = held_out_strangeness(gaussians(classifier), sample.X, sample.labels, removed)
-        return Calibration.from_held_out(distances, sample.frequencies)
+        share = float(sample.frequencies.sum()) / rows.survey.weight
+        return Deferred(gaussians(classifier), sample, share, unlabeled_weight(classifier))
 
     def leave_one_out(self, classifier: Classifier, rows: Rows) -> Floats | None:
         if rows.groups is not None:

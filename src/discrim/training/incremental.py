@@ -14,7 +14,6 @@ from discrim.training.gaussian import DiscriminantRecipe, gaussians
 from discrim.training.labels import check_classes, encode, recode
 from discrim.training.rows import Rows
 from discrim.training.supervised import class_moments, classifier_from_moments
-from discrim.training.typicality import CALIBRATION_ROWS
 
 
 def add_rows(
@@ -28,8 +27,10 @@ def add_rows(
             "Leave the unlabelled rows out, or use fit."
         )
     known = before.classes if before else ()
-    _, classes = encode([*known, *rows.classes, *expected])
-    check_classes(classes, np.inf)
+    classes = known
+    if not {*rows.classes, *expected} <= set(known):
+        _, classes = encode([*known, *rows.classes, *expected])
+        check_classes(classes, np.inf)
     rows = replace(rows, labels=recode(rows.labels, rows.classes, classes), classes=classes)
     columns = before.columns if before else rows.columns
     structure = recipe.structure(rows.shape[1], columns)
@@ -41,14 +42,13 @@ def add_rows(
 
     evidence = Evidence.of(moments)
     fitted = classifier_from_moments(recipe, moments, structure, evidence, classes, columns)
-    calibration = recipe.calibrate(fitted, rows)
+    calibration = recipe.deferred(fitted, rows)
     if before is not None and before.calibration is not None:
         # Distances under the first models, which had few rows a column, count for less.
         sizes = np.array([before.counts.sum(), fitted.counts.sum()])
         worth = sizes * np.minimum(sizes / (20 * moments.scatter[..., 0].size), 1) ** 2
-        n_rows = min(moments.rows.sum(), CALIBRATION_ROWS)
-        calibration = calibration.blend(before.calibration, worth[0] / worth[1], n_rows)
-    return replace(fitted, survey=survey, calibration=calibration)
+        calibration = calibration.after(before.calibration, worth[0] / worth[1])
+    return replace(fitted, survey=survey, calibration=calibration.unless_large())
 
 
 def _earlier_moments(before: Classifier, classes: tuple[Label, ...], like: Moments) -> Moments:

@@ -14,7 +14,7 @@ from discrim.decision import Decision, make_decision
 from discrim.errors import check_choice, check_seed
 from discrim.training.classifier import Classifier
 from discrim.training.rows import Rows, Source
-from discrim.training.typicality import Calibration
+from discrim.training.typicality import Typicality
 
 _RECIPES = {
     "lda": ("gaussian", "LinearRecipe"),
@@ -56,7 +56,7 @@ class Recipe(ABC):
         """Fit, with no warnings and no failure on degenerate rows: it says what it did in notes."""
 
     @abstractmethod
-    def calibrate(self, classifier: Classifier, rows: Source | None) -> Calibration:
+    def calibrate(self, classifier: Classifier, rows: Source | None) -> Typicality:
         """Calibrate typicality on a bounded sample of the training rows, each held out.
 
         A model that holds its rows may leave this until first asked, when `rows` is None.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +12,25 @@ from discrim.arrays import Floats
 CALIBRATION_ROWS = 2000
 
 
+class Typicality(ABC):
+    """A calibration, or what one will be made from."""
+
+    @property
+    @abstractmethod
+    def settled(self) -> Calibration: ...
+
+
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class Calibration(Typicality):
     """Rising distances, the share of new rows expected beyond each, and how the tail decays."""
 
     distances: Floats
     shares: Floats
     tail_scale: float
+
+    @property
+    def settled(self) -> Calibration:
+        return self
 
     @classmethod
     def from_held_out(cls, distances: Floats, weights: Floats) -> Calibration:
