@@ -166,3 +166,13 @@ def test_gaussian_classes_get_maximum_likelihood_even_where_they_overlap():
         for seed in range(10)
     ]
     assert weights.count(1.0) >= 9
+
+
+@pytest.mark.parametrize("covariance", ["full", "diagonal"])
+def test_many_classes_each_get_their_own_best_components(covariance):
+    X, y = blobs(3000, 3)
+    y = np.arange(len(y)) % 25
+    model = MDA(n_components=2, pooled=False, covariance=covariance).fit(X, y)
+    alone = [QDA(n_classes=2, covariance=covariance).fit(X[y == k]) for k in range(25)]
+    assert not model.notes_
+    assert model.log_likelihood_ > sum(m.log_likelihood_ for m in alone) - 3000 * np.log(25) - 3

@@ -48,7 +48,6 @@ NEW, RESUMED, RUNNING, CONVERGED, STOPPED, COLLAPSED = range(6)
 
 _COLLAPSE_RATIO = 1e-2
 _HOPELESS_RATIO = 1e-4
-_RIVAL_SHARE = 1e-2
 
 
 @inline_step
@@ -259,6 +258,7 @@ def climb(
     swept: OutVector,
     tol: float,
     rival: float,
+    rival_share: float,
     most_sweeps: int,
     allowance: int,
 ) -> bool:
@@ -287,6 +287,8 @@ def climb(
             if new:
                 _begin(mixture, own, status, moments)
             else:
-                enough = max(tol, _RIVAL_SHARE * (rival - max(likelihood, status[LIKELIHOOD])))
+                enough = max(tol, rival_share * (rival - max(likelihood, status[LIKELIHOOD])))
                 _advance(mixture, own, status, moments, likelihood, enough, most_sweeps)
+        if status[PHASE] != COLLAPSED:
+            rival = max(rival, status[LIKELIHOOD])
     return True

@@ -15,7 +15,7 @@ from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, cast, get_type
 
 import numba
 import numpy as np
-from numba import config, types
+from numba import types
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
@@ -107,7 +107,7 @@ def _compile(function: Callable[..., Any]) -> Any:
     with suppress(RuntimeError):  # Nowhere is writable, so each process compiles for itself.
         dispatcher._cache = _Cache(function)
     signature = _argument_types(function)
-    with _no_collection(), event.install_listener("numba:compile", _Compilation()):
+    with _no_collection(), event.install_listener("numba:compile", _Announcer()):
         try:
             dispatcher.compile(signature)
         except OSError:  # The disk is too full for the cache; the compiled code is still good.
@@ -138,27 +138,12 @@ def _no_collection() -> Iterator[None]:
             gc.enable()
 
 
-class _Compilation(event.Listener):  # type: ignore[misc]
-    """Says that a kernel is being compiled, and leaves its steps to be optimised as part of it.
-
-    Otherwise each step is optimised again at every level of its callers. Numba holds its lock
-    throughout, so nobody else's code is compiled at the lower level.
-    """
-
-    def __init__(self) -> None:
-        self._levels: list[Any] = []
-        self._thread = threading.get_ident()
-
+class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, _: Any) -> None:
-        if threading.get_ident() == self._thread:
-            _announce()
-            self._levels.append(config.OPT)
-            if len(self._levels) > 1:
-                config.OPT = type(config.OPT)(0)
+        _announce()
 
     def on_end(self, _: Any) -> None:
-        if threading.get_ident() == self._thread:
-            config.OPT = self._levels.pop()
+        pass
 
 
 @cache

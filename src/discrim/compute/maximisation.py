@@ -9,7 +9,7 @@ from discrim.compute.blocks import diagonal_at, group_of, matrix_at, mean_at
 from discrim.compute.covariance import factor_covariance, shape_covariance
 from discrim.compute.jit import inline_step, lean_step
 from discrim.compute.memory import frozen
-from discrim.compute.simd import item
+from discrim.compute.simd import item, put
 from discrim.compute.sweep import Mixture
 
 # Variances this far below a column's own are what rounding leaves of none.
@@ -102,16 +102,18 @@ def _apply_inverse(model: Any, whitener: int, p: int, vector: Any, at: int) -> N
 @lean_step
 def collapsed(mixture: Mixture, point: Any, count: float, ratio: float, spare: Any) -> bool:
     """Whether a component of few rows has under `ratio` of the pooled variance in a direction."""
-    layout = mixture.layout
+    layout, area = mixture.layout, mixture.layout.depth * mixture.layout.p
     for k in range(layout.groups if layout.groups > 1 else 0):
         if count * np.exp(point[k]) >= mixture.few_rows[k]:
             continue
         at = matrix_at(layout, k)
-        for g in range(-1, layout.groups):
-            share, other = ratio * np.exp(point[max(g, 0)]), matrix_at(layout, max(g, 0))
-            for i in range(layout.depth * layout.p):
-                own = item(point, at + i) if g < 0 else item(spare, at + i)
-                spare[np.uint64(at + i)] = own - (share * item(point, other + i) if g >= 0 else 0.0)
+        for i in range(area):
+            given = ratio * item(mixture.pooled, i) if len(mixture.pooled) else 0.0
+            put(spare, at + i, item(point, at + i) - given)
+        for g in range(0 if len(mixture.pooled) else layout.groups):
+            share, other = ratio * np.exp(point[g]), matrix_at(layout, g)
+            for i in range(area):
+                put(spare, at + i, item(spare, at + i) - share * item(point, other + i))
         if np.isnan(factor_covariance(layout, frozen(spare), k, spare)):
             return True
     return False

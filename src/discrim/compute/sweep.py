@@ -25,7 +25,8 @@ class Mixture(NamedTuple):
 
     A component with fewer than its `few_rows` can be judged collapsed. `variances` are the
     columns' own; `floor` times those is added to every covariance. `known` is empty, or the
-    covariance that is held fixed.
+    covariance that is held fixed. `pooled` is empty, or the covariance to judge collapse by, where
+    these components are only some of a model's.
     """
 
     layout: Layout
@@ -34,6 +35,7 @@ class Mixture(NamedTuple):
     few_rows: OutVector
     variances: OutVector
     known: OutVector
+    pooled: OutVector
     unlabeled_weight: float
     pooling: float
     shrinkage: float

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,6 +21,7 @@ from discrim.densities.covariance import (
 )
 from discrim.densities.gaussian import Gaussians
 from discrim.densities.moments import Moments, diagonals
+from discrim.training.by_class import Memo, search_by_class, separable
 from discrim.training.classifier import Classifier, Likelihood
 from discrim.training.em import Climb, Problem, best_of, climb_from, finish, search, sweeper
 from discrim.training.rows import Rows, Source
@@ -50,6 +51,7 @@ class Setting:
     kept: Ints
     total: Moments
     order: Ints
+    memo: Memo = field(default_factory=dict)
 
     @classmethod
     def of(cls, recipe: EMRecipe, source: Source, structure: Structure, n_classes: int) -> Setting:
@@ -86,6 +88,7 @@ class Setting:
             few_rows,
             variances,
             np.empty(0) if structure.known is None else structure.known.ravel(),
+            np.empty(0),
             float(weight if source.unlabeled_count else 0),
             0.0,
             float(structure.shrinkage or 0),
@@ -113,6 +116,9 @@ def maximise(
     n, q, groups, depth = problem.mixture.layout
 
     def climb_on(rows: Rows, problem: Problem) -> list[Climb]:
+        apart = separable(problem)
+        if apart and (climbs := search_by_class(problem, rows, seed, n_init, setting.memo)):
+            return climbs
         led = bool(source.classes and n == len(sizes) and source.counts.all())
         return search(problem, Starts(rows, setting.kept, problem.mixture, seed, led), n_init)
 

@@ -24,7 +24,10 @@ from discrim.training.rows import Rows, Source
 from discrim.training.starts import Starts
 from discrim.training.supervised import rows_worth_merging
 
-_LOOSE_TOL = 1e-3
+# Starts climb until this much likelihood is left to gain, or this share of their gap to the best.
+_LOOSE_TOL, _RIVAL_SHARE = 0.03, 0.03
+# Loose climbs that end this close are taken to be on one maximum.
+_SAME = 0.1
 _LOOSE_SWEEPS = 150
 _TRACED_SWEEPS = 2000
 _ROUND, _KEPT = 12, 4
@@ -110,13 +113,29 @@ def climb_from(
 ) -> list[Climb]:
     """Climb loosely from each partition. Returns the uncollapsed ones.
 
-    A start stops early once what it has left to gain is a small share of its gap to `rival`.
+    `rival` is the best likelihood so far: a start that is far below it stops sooner.
     """
-    allowance = 1 + _CALL_WORK // problem.sweep_work(packed.values.shape[1])
-    limits = max(problem.tol, _LOOSE_TOL), rival, min(problem.max_iter, _LOOSE_SWEEPS)
-    vectors, statuses = problem.new_state(len(partitions))
+    return _climb(problem, packed, partitions, *problem.new_state(len(partitions)), rival)
+
+
+def climb_from_point(problem: Problem, packed: Packed, point: Floats) -> list[Climb]:
+    vectors, statuses = problem.new_state(1)
+    vectors[0, ascent.POINT, : len(point)], statuses[0, ascent.PHASE] = point, ascent.RESUMED
+    return _climb(problem, packed, _NO_PARTITION, vectors, statuses, -np.inf)
+
+
+def _climb(
+    problem: Problem,
+    packed: Packed,
+    partitions: Ints,
+    vectors: Floats,
+    statuses: Floats,
+    rival: float,
+) -> list[Climb]:
+    state = packed, problem.mixture, partitions, vectors, statuses, _NO_SWEEP
+    limits = max(problem.tol, _LOOSE_TOL), rival, _RIVAL_SHARE, min(problem.max_iter, _LOOSE_SWEEPS)
     while not ascent.climb(
-        packed, problem.mixture, partitions, vectors, statuses, _NO_SWEEP, *limits, allowance
+        *state, *limits, 1 + _CALL_WORK // problem.sweep_work(len(packed.weights))
     ):
         pass
     sound = np.flatnonzero(statuses[:, ascent.PHASE] != ascent.COLLAPSED).tolist()
@@ -163,9 +182,9 @@ def search(problem: Problem, starts: Starts, n_init: int | None) -> list[Climb]:
             draw = partial(starts.draw, likeliest=starts.likeliest(logs))
         found, likelihoods = _round(problem, packed, draw, numbers, before)
         best, made, fresh = best_of(best + found), made + size, fresh + size - changes
-        idle = 0 if best and best[0].likelihood > before + 0.01 else idle + size
+        idle = 0 if best and best[0].likelihood > before + _SAME else idle + size
         # A maximum that many starts reach needs little confirming; a lone one is rarely the best.
-        reached = sum(likelihood > best[0].likelihood - 0.01 for likelihood in likelihoods)
+        reached = sum(likelihood > best[0].likelihood - _SAME for likelihood in likelihoods)
         easy &= 2 * reached >= size
         patience = _ROUND * (0 if reached == made else 2 if easy else 10 if best else 20)
         size = _ROUND * (_SMALL_ROUNDS if small else 1)
@@ -186,7 +205,7 @@ def finish(
     best = None
     for done, climb in enumerate(_distinct(climbs)):
         # On a sample, a maximum that is a little lower may be the higher one on all the rows.
-        doubtful = climb.likelihood > climbs[0].likelihood - (0.003 if same_scale else 20)
+        doubtful = climb.likelihood > climbs[0].likelihood - (_SAME if same_scale else 20)
         costly = problem.sweep_work(source.shape[0]) * 30 * done > _SEARCH_WORK
         if best is not None and (costly or not doubtful):
             break
@@ -212,7 +231,7 @@ def finish(
 def _distinct(climbs: list[Climb]) -> Iterator[Climb]:
     previous = np.inf
     for climb in climbs:
-        if climb.likelihood < previous - 3 * _LOOSE_TOL:
+        if climb.likelihood < previous - 0.1 * _LOOSE_TOL:
             previous = climb.likelihood
             yield climb
 
@@ -226,7 +245,9 @@ def _runner(problem: Problem, source: Source) -> Callable[[Climb], None]:
     def run(climb: Climb) -> None:
         state = packed, problem.mixture, _NO_PARTITION, climb.vectors, climb.statuses
         swept, allowance = _NO_SWEEP, 0 if sweep else 1 + _CALL_WORK // work
-        while not ascent.climb(*state, swept, problem.tol, -np.inf, problem.max_iter, allowance):
+        while not ascent.climb(
+            *state, swept, problem.tol, -np.inf, 0.0, problem.max_iter, allowance
+        ):
             if sweep:
                 swept, allowance = sweep(climb.vectors[0, ascent.MODEL]), 1
 
