@@ -176,3 +176,24 @@ def test_many_classes_each_get_their_own_best_components(covariance):
     alone = [QDA(n_classes=2, covariance=covariance).fit(X[y == k]) for k in range(25)]
     assert not model.notes_
     assert model.log_likelihood_ > sum(m.log_likelihood_ for m in alone) - 3000 * np.log(25) - 3
+
+
+@pytest.mark.parametrize("rule", [LDA, QDA])
+@pytest.mark.parametrize("shrinkage", [0.001, 0.3, 0.9])
+@pytest.mark.parametrize("kept", [0, 15])
+def test_shrunk_em_ends_at_the_shrunk_covariance_of_its_own_memberships(rule, shrinkage, kept):
+    X, y = real("wine")
+    labels = forget(y, kept) if kept else None
+    model = rule(shrinkage=shrinkage, n_classes=3, unlabeled_weight=1).fit(X, labels)
+    memberships = model.predict_proba(X)
+    if kept:
+        known = np.array([label is not None and label == label for label in labels])
+        memberships[known] = np.eye(3)[y[known]]
+    expected = np.array([np.cov(X.T, aweights=own, ddof=0) for own in memberships.T])
+    if rule is LDA:
+        expected[:] = np.average(expected, axis=0, weights=memberships.sum(axis=0))
+    expected *= 1 - shrinkage * (1 - np.eye(13))
+    scales = np.outer(X.std(axis=0), X.std(axis=0))
+    assert model.converged_
+    assert not model.notes_
+    assert_allclose(model.covariances_ / scales, expected / scales, atol=1e-4)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from discrim import LDA, QDA, RDA, InputError, Population, error_rate, load, save
+from discrim import LDA, MDA, QDA, RDA, InputError, Population, error_rate, load, save
 from discrim.densities.wide import WideGaussians
 from discrim.training import supervised
 
@@ -154,3 +154,58 @@ def test_the_model_keeps_no_row():
     turned = X - residuals + np.roll(residuals, 1, axis=0)
     first, second = (LDA().fit(rows, y).fitted.density.basis.moments for rows in (X, turned))
     assert_allclose(np.abs(first.roots), np.abs(second.roots), rtol=1e-6, atol=1e-9)
+
+
+def apart(n_rows, seed=0):
+    X, y = correlated(n_rows, seed=seed)
+    return X + 0.8 * X.std(axis=0) * np.random.default_rng(5).standard_normal((3, 150))[y], y
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        LDA(unlabeled_weight=1, n_init=1),
+        LDA(unlabeled_weight=0.1, n_init=1, shrinkage=0.5),
+        QDA(unlabeled_weight=1, n_init=1),
+        LDA(),
+    ],
+    ids=repr,
+)
+def test_em_with_some_labels_is_that_of_whole_covariances(rule, both_ways):
+    X, y = apart(45)
+    some = np.where(np.arange(45) < 18, y, np.nan)
+    wide, whole = both_ways(lambda: fitted(rule, X, some))
+    assert isinstance(wide.fitted.density, WideGaussians)
+    assert wide.notes_ == whole.notes_
+    assert wide.log_likelihood_ == pytest.approx(whole.log_likelihood_, abs=1e-3)
+    new = apart(9, seed=1)[0]
+    assert_allclose(wide.log_densities(new), whole.log_densities(new), rtol=1e-6)
+    assert_allclose(wide.typicality(new), whole.typicality(new), rtol=1e-4)
+
+
+@pytest.mark.parametrize("rule", [LDA, QDA])
+def test_em_with_no_labels_finds_wide_clusters(rule, tmp_path):
+    X, y = apart(45)
+    model = rule(n_classes=3).fit(X)
+    assert len(set(zip(y, model.predict(X), strict=True))) == len(set(model.predict(X))) == 3
+    assert (np.diff(model.means_[:, 0]) > 0).all()
+    save(model, tmp_path / "found")
+    assert np.array_equal(load(tmp_path / "found").log_densities(X), model.log_densities(X))
+    with pytest.raises(InputError, match="EM"):
+        model.partial_fit(X, y)
+
+
+@pytest.mark.parametrize("pooled", [True, False])
+def test_wide_classes_of_several_components(pooled):
+    X, kind = apart(60)
+    model = MDA(n_components={False: 2, True: 1}, pooled=pooled).fit(X, kind == 1)
+    expected = [X[kind == k].mean(axis=0) for k in (0, 2, 1)]
+    assert_allclose(np.sort(model.means_[:2], axis=0), np.sort(expected[:2], axis=0))
+    assert_allclose(model.means_[2], expected[2])
+    assert MDA().fit(X, kind == 1).score(X, kind == 1) == 1
+
+
+@pytest.mark.parametrize("rule", [LDA(n_classes=3), QDA(n_classes=3)], ids=repr)
+def test_fewer_distinct_wide_rows_than_classes(rule):
+    X = np.tile(correlated(2)[0], (4, 1))
+    assert np.isfinite(rule.fit(X).predict_proba(X)).all()

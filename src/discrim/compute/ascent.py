@@ -6,6 +6,10 @@ Jennrich's idea), so with no history it is plain EM. A trial that lowers the lik
 accepted: the step is shortened, and then EM's own is taken. Gradient times direction estimates
 twice the likelihood still to gain, which is what `tol` bounds.
 
+A regularised M-step maximises no likelihood, which would rather be rid of the shrinkage. There the
+goal is EM's fixed point: its own step is always taken, and a trial is judged by the mean of the
+gradients at its two ends.
+
 All state lies in two arrays a start, so the same machine runs inside a kernel on small data, and
 from Python where a sweep crosses threads, files or a cluster.
 """
@@ -156,20 +160,25 @@ def _find_direction(vectors: Any, status: Any) -> float:
 
 
 @pasted_step
-def _accept(mixture: Mixture, vectors: Any, status: Any, moments: Any, tol: float) -> None:
-    if not maximise(mixture, moments, np.float64(0.0), vectors[_NEW_STEP]):
-        status[PHASE] = COLLAPSED
-        return
-    _combine(vectors, _NEW_STEP, _NEW_STEP, -1.0, _TRIAL)
+def _measure(mixture: Mixture, vectors: Any, moments: Any) -> bool:
+    """Find EM's step and the gradient at the trial, unless a component has emptied."""
     trial, step = vectors[_TRIAL], vectors[_NEW_STEP]
+    if not maximise(mixture, moments, np.float64(0.0), step):
+        return False
+    _combine(vectors, _NEW_STEP, _NEW_STEP, -1.0, _TRIAL)
     gradient(mixture, moments, trial, vectors[MODEL], step, vectors[_NEW_GRADIENT])
+    return True
+
+
+@pasted_step
+def _accept(mixture: Mixture, vectors: Any, status: Any, moments: Any, tol: float) -> None:
     if status[PHASE] == RUNNING:
         _remember(vectors, status)
     _copy(vectors, POINT, _TRIAL)
     _copy(vectors, _GRADIENT, _NEW_GRADIENT)
     _copy(vectors, _EM_STEP, _NEW_STEP)
     status[PHASE], status[_COUNT], status[_FALLS] = RUNNING, total_count(mixture, moments), 0
-    if collapsed(mixture, vectors[POINT], status[_COUNT], _HOPELESS_RATIO, step):
+    if collapsed(mixture, vectors[POINT], status[_COUNT], _HOPELESS_RATIO, vectors[_NEW_STEP]):
         status[PHASE] = COLLAPSED
         return
 
@@ -198,11 +207,17 @@ def _advance(
 ) -> None:
     """Take in the sweep at the trial point, and set the next trial or a final phase."""
     rounding = 1e-15 * (abs(status[LIKELIHOOD]) + status[_COUNT])
-    resumed = status[PHASE] == RESUMED and likelihood > -np.inf
-    if resumed or likelihood >= status[LIKELIHOOD] - rounding:
-        status[LIKELIHOOD] = max(likelihood, status[LIKELIHOOD])
+    first, finite = status[PHASE] == RESUMED, likelihood > -np.inf
+    regularised = mixture.shrinkage + mixture.pooling + mixture.floor > 0
+    gained = finite and (first or regularised or likelihood >= status[LIKELIHOOD] - rounding)
+    sound = gained and _measure(mixture, vectors, moments)
+    if gained and regularised and not (first or status[_PLAIN]):
+        ends = _dot(vectors, _GRADIENT, _DIRECTION) + _dot(vectors, _NEW_GRADIENT, _DIRECTION)
+        gained = sound and ends >= 0
+    if gained and sound:
+        status[LIKELIHOOD] = likelihood if regularised else max(likelihood, status[LIKELIHOOD])
         _accept(mixture, vectors, status, moments, tol)
-    elif status[PHASE] != RUNNING or (status[_PLAIN] and not likelihood > -np.inf):
+    elif gained or first or (status[_PLAIN] and not finite):
         status[PHASE] = COLLAPSED
     elif not status[_PLAIN]:
         status[_FALLS] += 1
@@ -210,7 +225,7 @@ def _advance(
         if status[_FALLS] > 2:
             status[PAIRS] = 0
         _propose(mixture, vectors, status, 0.0 if status[_FALLS] > 2 else 0.25 * status[_LENGTH])
-    elif tol > 0:  # Even EM's own step gains nothing: rounding is all that is left, or shrinkage.
+    elif tol > 0:  # Even EM's own step gains nothing: rounding is all that is left.
         status[PHASE] = CONVERGED
 
     status[min(TRACE + int(status[SWEEPS]), len(status) - 1)] = status[LIKELIHOOD]

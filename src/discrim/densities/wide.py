@@ -59,7 +59,7 @@ class LowRank:
 
 @dataclass(frozen=True, eq=False)
 class WideGaussians(Components):
-    """One component a class. `uniques` (1 or components) x 1 x q are the covariances' diagonal
+    """`uniques` (groups x 1 x q) are the covariances' diagonal
     parts, and the loadings come from the `basis`."""
 
     means: Floats
@@ -214,7 +214,6 @@ class WideGaussians(Components):
         replace(self._diagonal_part, basis=basis).check(n_columns, n_classes)
         sound = (
             isinstance(moments, WideMoments)
-            and len(self.means) == n_classes
             and self.uniques.shape[1] == 1
             and len(moments.roots) == len(self.uniques)
             and all(root.shape[1:] == (n_columns,) for root in moments.roots)

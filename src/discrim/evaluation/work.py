@@ -44,11 +44,10 @@ def fit_work(recipe: Recipe, rows: Source, n_rows: float, *, tuned: bool) -> flo
         effort = _SEARCH[recipe.method][tuned]
         queries = max(min(n_rows, _TUNING_QUERIES), n_rows / 100)
         return effort.fixed + effort.passes * n_rows * queries * (n_columns + 20)
-    depth = float(n_columns)
+    depth = 2 * n_rows if is_wide(n_rows, n_columns) else n_columns
     if recipe.method == "mda" or (recipe.uses_unlabeled and rows.unlabeled_count):
         effort = _EM[tuned]
     else:
-        depth = 2 * n_rows if recipe.method in _ONE_PASS and is_wide(n_rows, n_columns) else depth
         effort = _ONE_PASS[recipe.method][tuned] if recipe.method in _ONE_PASS else _UNKNOWN
     if is_choice(getattr(recipe, "covariance", ""), "diagonal", "spherical"):
         depth = 1

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -142,7 +143,15 @@ def _climb(
     return [Climb(vectors[i : i + 1], statuses[i : i + 1]) for i in sound]
 
 
-def best_of(climbs: list[Climb]) -> list[Climb]:
+class _Ranked(Protocol):
+    @property
+    def likelihood(self) -> float: ...
+
+
+R = TypeVar("R", bound=_Ranked)
+
+
+def best_of(climbs: list[R]) -> list[R]:
     """The best few, best first. Likelihoods within rounding of each other keep their order."""
     likelihoods = np.array([climb.likelihood for climb in climbs])
     outdone = (likelihoods > likelihoods[:, None] + 1e-6).sum(axis=1)
@@ -203,7 +212,7 @@ def finish(
         return None
     run = _runner(problem, source)
     best = None
-    for done, climb in enumerate(_distinct(climbs)):
+    for done, climb in enumerate(distinct(climbs)):
         # On a sample, a maximum that is a little lower may be the higher one on all the rows.
         doubtful = climb.likelihood > climbs[0].likelihood - (_SAME if same_scale else 20)
         costly = problem.sweep_work(source.shape[0]) * 30 * done > _SEARCH_WORK
@@ -228,7 +237,7 @@ def finish(
     return best
 
 
-def _distinct(climbs: list[Climb]) -> Iterator[Climb]:
+def distinct(climbs: list[Climb]) -> Iterator[Climb]:
     previous = np.inf
     for climb in climbs:
         if climb.likelihood < previous - 0.1 * _LOOSE_TOL:

@@ -11,7 +11,6 @@ from discrim.arrays import Floats
 from discrim.densities.components import Components
 from discrim.densities.covariance import Structure
 from discrim.densities.held_out import held_out_scores
-from discrim.densities.moments import check_size
 from discrim.errors import InputError, check_choice, check_number, listed
 from discrim.training.classifier import Classifier
 from discrim.training.deferred import Deferred
@@ -132,7 +131,6 @@ class DiscriminantRecipe(EMRecipe):
             return fit_supervised(self, rows, structure)
         from discrim.training.unlabeled import fit_with_unlabeled
 
-        check_size(structure.layout(n_classes, rows.shape[1]))
         return fit_with_unlabeled(self, rows, structure, (1,) * n_classes)
 
 

@@ -53,7 +53,8 @@ def add_rows(
 
 def _earlier_moments(before: Classifier, classes: tuple[Label, ...], like: Moments) -> Moments:
     basis = gaussians(before).basis
-    old = basis.moments.dense() if basis and basis.moments else None
+    by_em = before.likelihood is not None and len(before.likelihood.trace)
+    old = basis.moments.dense() if basis and basis.moments and not by_em else None
     separate = len(like.scatter) > 1
     groups = len(before.classes) if separate else 1
     if old is None or old.scatter.shape != (groups, *like.scatter.shape[1:]):

@@ -16,6 +16,7 @@ from discrim.errors import InputError, check_number, is_choice, listed
 from discrim.training.classifier import Classifier
 from discrim.training.gaussian import EMRecipe
 from discrim.training.rows import Source
+from discrim.training.supervised import is_wide
 
 MAX_COMPONENTS = 100
 _MOST_TRIED = 10
@@ -51,7 +52,8 @@ class MixtureRecipe(EMRecipe):
             for pooled in poolings
         ]
         structures = structures[: 1 if structures[0].known is not None else None]
-        check_size(structures[-1].layout(sum(sizes or (1,) * n_classes), p))
+        if not is_wide(*rows.shape):  # Before the candidates that would fit have taken their time.
+            check_size(structures[-1].layout(sum(sizes or (1,) * n_classes), p))
         if sizes is not None and len(structures) == 1:
             return fit_with_unlabeled(self, rows, structures[0], sizes)
 

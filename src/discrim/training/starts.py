@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from discrim.arrays import Floats, Ints
+from discrim.arrays import Bools, Floats, Ints
 from discrim.caching import cached_property
 from discrim.compute.bins import bin_column, cut_at_shares, points_of_bins
 from discrim.compute.seeding import Ground, draw_partitions
@@ -98,12 +98,15 @@ class Starts:
         labels = self.rows.labels + 1
         return self.mixture.firsts[labels], self.mixture.lasts[labels]
 
+    @cached_property
+    def allowed(self) -> Bools:
+        """Components x rows."""
+        components = np.arange(self.mixture.layout.components)[:, None]
+        return (self._spans[0] <= components) & (components < self._spans[1])
+
     def likeliest(self, logs: Floats) -> Ints:
         """Each row's two likeliest components, from log(weight x density), components x rows."""
-        (firsts, lasts), components = self._spans, np.arange(len(logs))[:, None]
-        logs = np.where(
-            (firsts <= components) & (components < lasts), np.fmax(logs, -1e300), -np.inf
-        )
+        logs = np.where(self.allowed, np.fmax(logs, -1e300), -np.inf)
         best = logs.argmax(axis=0)
         logs[best, np.arange(len(best))] = -1e301
         return np.array([best, logs.argmax(axis=0)], np.int32)

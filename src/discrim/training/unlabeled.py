@@ -16,12 +16,14 @@ from functools import cache
 import numpy as np
 
 from discrim.arrays import Floats
+from discrim.compute.threads import map_tasks
 from discrim.decision import Decision
 from discrim.densities.covariance import Structure
 from discrim.training.classifier import Classifier
-from discrim.training.components import SAMPLE_ROWS, Setting, fit_components, maximise
+from discrim.training.components import fit_components
 from discrim.training.folds import make_folds
 from discrim.training.gaussian import EMRecipe, gaussians
+from discrim.training.maximum import SAMPLE_ROWS, Setting, maximise
 from discrim.training.rows import UNLABELED, Rows, Source
 from discrim.training.sampling import sample_rows
 from discrim.training.supervised import bic, fit_supervised
@@ -36,6 +38,8 @@ _OVERLAP = 0.1
 _LEAN = 1.0
 _HARM = 0.25
 _ROWS_TO_REFUTE = 200
+# A smaller fit is mostly Python, and threads would only queue for the interpreter.
+_THREAD_WORK = 10**6
 
 
 def fit_with_unlabeled(
@@ -111,7 +115,11 @@ def _choose_weight(
 
     @cache
     def held_out(weight: float) -> float:
-        return float(sum(losses(fit(weight), test)[1] for fit, test in folds) / 2)
+        def brier(fold: tuple[Callable[[float], Classifier], Rows]) -> float:
+            return float(losses(fold[0](weight), fold[1])[1])
+
+        costly = rows.X.size * sum(sizes) * (rows.shape[1] + 8) > _THREAD_WORK
+        return sum(map_tasks(brier, folds) if costly else map(brier, folds)) / 2
 
     whole = _fitter(rough, rows, structure, sizes, n_init)
     if _looks_gaussian(whole(1.0), rows) and held_out(1) < held_out(0) + np.sqrt(held_out(0)) / 2:

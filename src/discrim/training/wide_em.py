@@ -1,0 +1,122 @@
+"""EM in far more columns than rows, where a covariance is too large to be a vector of parameters.
+
+The state is the rows' memberships, and the M-step is the supervised fit to those. So many columns
+leave next to no doubt of any row, and a few plain sweeps are enough.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from discrim.arrays import Floats, Ints
+from discrim.compute import ascent
+from discrim.compute.blocks import Layout
+from discrim.compute.threads import map_tasks
+from discrim.densities.components import Components
+from discrim.densities.covariance import Evidence, Structure, estimate_gaussians
+from discrim.training.em import Problem, best_of, distinct, search
+from discrim.training.rows import UNLABELED, Rows
+from discrim.training.starts import Starts
+from discrim.training.supervised import moments_for
+
+_STARTS, _SPARE_AXES = 60, 4
+_NEGLIGIBLE = 1e-14
+
+
+@dataclass(frozen=True, eq=False)
+class WideClimb:
+    """`weights` (components x rows) gave `density`, whose likelihood is the last of the `trace`.
+    `row_logs` are each row's term in that."""
+
+    rows: Rows
+    weights: Floats
+    density: Components
+    row_logs: Floats
+    trace: Floats
+    phase: int
+
+    @property
+    def likelihood(self) -> float:
+        return float(self.trace[-1])
+
+    @property
+    def whole_likelihood(self) -> float:
+        """With unlabelled rows counted in full."""
+        return float(self.rows.frequencies @ self.row_logs)
+
+    @property
+    def sweeps(self) -> int:
+        return len(self.trace)
+
+
+def components_of(problem: Problem, rows: Rows, weights: Floats) -> Components:
+    """One class for each component, from each row's weight in it."""
+    mixture = problem.mixture
+    labels, members = np.nonzero(weights)
+    classes = tuple(range(len(weights)))
+    parts = Rows(rows.X[members], labels.astype(np.int32), classes, weights[labels, members])
+    shape = {"shrinkage": mixture.shrinkage, "pooling": mixture.pooling, "unbiased": False}
+    structure = Structure(mixture.layout.groups == 1, **shape)  # type: ignore[arg-type]
+    evidence = Evidence(lambda _: len(rows))
+    return estimate_gaussians(moments_for(parts, structure), structure, evidence).density
+
+
+def search_wide(problem: Problem, starts: Starts, n_init: int | None) -> WideClimb:
+    """The best climb. If a component empties in every one, all share the rows evenly."""
+    partitions = list(starts.draw(np.arange(1)))
+    if n_init != 1:
+        partitions += _from_principal_components(problem, starts, n_init)
+    components = np.arange(problem.mixture.layout.components)[:, None]
+    climbs = map_tasks(lambda start: _climb(problem, starts, start == components), partitions)
+    found = best_of([climb for climb in climbs if climb is not None])
+    best = found[0] if found else _climb(problem, starts, starts.allowed / starts.allowed.sum(0))
+    assert best is not None
+    return best
+
+
+def _from_principal_components(problem: Problem, starts: Starts, n_init: int | None) -> list[Ints]:
+    """A row pulls its component so far toward itself that it seldom leaves. So the search is made
+    in a few leading principal components, where it does not."""
+    rows, n = starts.rows, problem.mixture.layout.components
+    scaled = starts.ground.spaces[0, :, : len(rows)] * np.sqrt(rows.frequencies)
+    sizes, scores = np.linalg.eigh(scaled.T @ scaled)
+    q = max(min(n + _SPARE_AXES, len(rows) // 5, int((sizes > 1e-9 * sizes[-1]).sum())), 1)
+    scores = scores[:, -q:] * np.sqrt(sizes[-q:] / rows.frequencies[:, None])
+    scores *= np.where(scores[0] < 0, -1, 1)
+    mixture = problem.mixture._replace(
+        layout=Layout(n, q, 1, q), variances=np.ones(q), shrinkage=0.0, floor=1e-6, spherical=True
+    )
+    few = replace(
+        problem, mixture=mixture._replace(spherical=False), kept=np.arange(q), origin=np.zeros(q)
+    )
+    near = replace(starts, rows=replace(rows, X=scores), kept=few.kept, mixture=mixture)
+    found = (
+        near.likeliest(few.log_terms(climb, scores))[0]
+        for climb in distinct(search(few, near, n_init or _STARTS))
+    )
+    return list(found)
+
+
+def _climb(problem: Problem, starts: Starts, memberships: Floats) -> WideClimb | None:
+    rows, mixture = starts.rows, problem.mixture
+    counted = rows.frequencies * np.where(rows.labels == UNLABELED, mixture.unlabeled_weight, 1)
+    trace: list[float] = []
+    phase = ascent.STOPPED
+    while len(trace) < problem.max_iter and phase != ascent.CONVERGED:
+        weights = memberships * counted
+        counts = weights.sum(axis=1)
+        if not counts.all():
+            return None
+        density = components_of(problem, rows, weights)
+        logs = density.component_log_densities(rows.X) + np.log(counts / counts.sum())[:, None]
+        logs[~starts.allowed] = -np.inf
+        row_logs = np.logaddexp.reduce(logs, axis=0)
+        before, memberships = memberships, np.exp(logs - row_logs)
+        memberships[memberships < _NEGLIGIBLE] = 0
+        trace.append(float(counted @ row_logs))
+        still = len(trace) > 1 and abs(trace[-1] - trace[-2]) < problem.tol
+        if still or np.array_equal(before, memberships):
+            phase = ascent.CONVERGED
+    return WideClimb(rows, weights, density, row_logs, np.array(trace), phase)
