@@ -171,11 +171,12 @@ def apart(n_rows, seed=0):
     ],
     ids=repr,
 )
-def test_em_with_some_labels_is_that_of_whole_covariances(rule, both_ways):
-    X, y = apart(45)
-    some = np.where(np.arange(45) < 18, y, np.nan)
+@pytest.mark.parametrize("n_rows", [45, 90])
+def test_em_with_some_labels_is_that_of_whole_covariances(rule, n_rows, both_ways):
+    X, y = apart(n_rows)
+    some = np.where(np.arange(n_rows) < 18, y, np.nan)
     wide, whole = both_ways(lambda: fitted(rule, X, some))
-    assert isinstance(wide.fitted.density, WideGaussians)
+    assert isinstance(wide.fitted.density, WideGaussians) == (n_rows == 45)
     assert wide.notes_ == whole.notes_
     assert wide.log_likelihood_ == pytest.approx(whole.log_likelihood_, abs=1e-3)
     new = apart(9, seed=1)[0]

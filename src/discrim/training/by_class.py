@@ -76,4 +76,4 @@ def _alone(problem: Problem, span: slice, pooled: Floats) -> Problem:
         pooled=pooled,
         unlabeled_weight=1.0,
     )
-    return replace(problem, mixture=alone)
+    return replace(problem, mixture=alone, effort=size / mixture.layout.components)

@@ -81,6 +81,8 @@ class Problem:
     origin: Floats
     tol: float
     max_iter: int
+    effort: float = 1.0
+    """The share of one search's budget of work that this problem may use."""
 
     def pack(self, rows: Rows) -> Packed:
         labels = len(self.mixture.firsts) - 1
@@ -176,7 +178,7 @@ def _round(
 def search(problem: Problem, starts: Starts, n_init: int | None) -> list[Climb]:
     """The best few climbs from `n_init` starts; None is automatic."""
     packed, work = problem.pack(starts.rows), problem.sweep_work(len(starts.rows))
-    total = n_init or int(np.clip(_SEARCH_WORK // (30 * work), 4, 40 * _ROUND))
+    total = n_init or int(np.clip(problem.effort * _SEARCH_WORK // (30 * work), 4, 40 * _ROUND))
     best: list[Climb] = []
     made = fresh = idle = 0
     easy, small = True, work < _SMALL_WORK

@@ -24,9 +24,8 @@ from discrim.training.supervised import (
     evidence_of,
     moments_for,
     total_moments,
-    wide_moments_suit,
 )
-from discrim.training.wide_em import WideClimb, search_wide
+from discrim.training.wide_em import WideClimb, lacks_rows, search_wide
 
 if TYPE_CHECKING:
     from discrim.training.gaussian import EMRecipe
@@ -55,7 +54,7 @@ class Setting:
                 np.array([survey.weight]), survey.mean[None], survey.squares[None, None]
             )
             kept = np.arange(1)
-        elif wide_moments_suit(source, structure):
+        elif lacks_rows(source, structure):
             total, kept = total_moments(source, diagonal=True), np.flatnonzero(survey.varies)
         else:
             check_size(structure.layout(n_classes, source.shape[1]))
@@ -132,7 +131,7 @@ def maximise(
     sample, whole = sampled(source, setting.kept, max(SAMPLE_ROWS, 4 * groups * depth), seed)
     if structure.shrinkage is None and depth > 1:
         problem = changed(problem, shrinkage=_shrinkage(setting, problem, sample))
-    if wide_moments_suit(source, structure):
+    if lacks_rows(source, structure):
         if groups > 1 or not problem.mixture.shrinkage:  # Every start would collapse.
             if not rescue:
                 return problem, None

@@ -32,15 +32,6 @@ def is_wide(n_rows: float, n_columns: int) -> bool:
     return n_columns >= max(WIDE_COLUMNS, 2 * n_rows)
 
 
-def wide_moments_suit(source: Source, structure: Structure) -> bool:
-    estimated = not structure.diagonal and structure.known is None
-    return (
-        estimated
-        and is_wide(*source.shape)
-        and is_wide(source.shape[0], int(source.survey.varies.sum()))
-    )
-
-
 def class_moments(source: Source, pooled: bool = False, diagonal: bool = False) -> Moments:
     """The moments of each class's labelled rows."""
     layout = Structure(pooled, diagonal).layout(len(source.classes), source.shape[1])

@@ -1,4 +1,4 @@
-"""EM in far more columns than rows, where a covariance is too large to be a vector of parameters.
+"""EM in more columns than rows, where covariances are too costly to be vectors of parameters.
 
 The state is the rows' memberships, and the M-step is the supervised fit to those. So many columns
 leave next to no doubt of any row, and a few plain sweeps are enough.
@@ -16,10 +16,10 @@ from discrim.compute.blocks import Layout
 from discrim.compute.threads import map_tasks
 from discrim.densities.components import Components
 from discrim.densities.covariance import Evidence, Structure, estimate_gaussians
+from discrim.training import supervised
 from discrim.training.em import Problem, best_of, distinct, search
-from discrim.training.rows import UNLABELED, Rows
+from discrim.training.rows import UNLABELED, Rows, Source
 from discrim.training.starts import Starts
-from discrim.training.supervised import moments_for
 
 _STARTS, _SPARE_AXES = 60, 4
 _NEGLIGIBLE = 1e-14
@@ -51,6 +51,13 @@ class WideClimb:
         return len(self.trace)
 
 
+def lacks_rows(source: Source, structure: Structure) -> bool:
+    """Whether whole covariances are to be estimated in many columns, from no more rows."""
+    least = max(source.shape[0], supervised.WIDE_COLUMNS)
+    estimated = not structure.diagonal and structure.known is None
+    return estimated and source.shape[1] >= least and bool(source.survey.varies.sum() >= least)
+
+
 def components_of(problem: Problem, rows: Rows, weights: Floats) -> Components:
     """One class for each component, from each row's weight in it."""
     mixture = problem.mixture
@@ -60,7 +67,8 @@ def components_of(problem: Problem, rows: Rows, weights: Floats) -> Components:
     shape = {"shrinkage": mixture.shrinkage, "pooling": mixture.pooling, "unbiased": False}
     structure = Structure(mixture.layout.groups == 1, **shape)  # type: ignore[arg-type]
     evidence = Evidence(lambda _: len(rows))
-    return estimate_gaussians(moments_for(parts, structure), structure, evidence).density
+    moments = supervised.moments_for(parts, structure)
+    return estimate_gaussians(moments, structure, evidence).density
 
 
 def search_wide(problem: Problem, starts: Starts, n_init: int | None) -> WideClimb:
