@@ -53,7 +53,7 @@ def measure(name, factor):
     before = peak_bytes()
     output = work(X, y).nbytes
     extra = max(peak_bytes() - before - output, 0)
-    return best_time(lambda: work(X, y).shape)[0], extra, X.nbytes
+    return best_time(lambda: work(X, y).shape)[0], extra, X.nbytes + y.nbytes
 
 
 def main():

@@ -1,5 +1,7 @@
 """Every other public feature at its defaults, on shapes and containers of many kinds."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -152,21 +154,30 @@ def tuned_cases():
 
 
 def unlabeled_cases():
-    """The default searches for the best maximum; the peers stop near the first that they meet."""
+    """The default searches for the best maximum; the peers' stop near the first that they meet."""
+
+    def mixture(X, n_init):
+        return GaussianMixture(3, n_init=n_init, random_state=0).fit(X).score(X) * len(X)
+
+    def higher(ours, theirs):
+        return ours > theirs - 1e-6
+
     for shape in ((150, 4, 3), (5000, 6, 3), (300_000, 4, 3)):
         X, y = gaussian_classes(*shape, seed=9)
         X += 2 * np.eye(shape[1])[y]
+        name = f"EM at its defaults, {shape_name(X, y)}"
+
+        def ours(X=X):
+            return QDA(n_classes=3).fit(X).log_likelihood_
+
+        in_mclust = partial(in_r, "mclust", "Mclust(X, 3, 'VVV')$loglik", X, y)
         yield Case(
-            f"EM at its defaults, {shape_name(X, y)}",
-            lambda X=X: QDA(n_classes=3).fit(X).log_likelihood_,
-            {
-                "scikit-learn": lambda X=X: (
-                    GaussianMixture(3, random_state=0).fit(X).score(X) * len(X)
-                ),
-                "mclust": lambda X=X, y=y: in_r("mclust", "Mclust(X, 3, 'VVV')$loglik", X, y),
-            },
-            lambda ours, theirs: ours > theirs - 1e-6,
+            name, ours, {"scikit-learn": partial(mixture, X, 1), "mclust": in_mclust}, higher
         )
+        if len(X) < 10_000:
+            yield Case(
+                f"{name}, beside 10 starts", ours, {"scikit-learn": partial(mixture, X, 10)}, higher
+            )
 
 
 def neighbour_cases():

@@ -118,17 +118,31 @@ def test_endless_unlabelled_rows_gain_little_more_than_the_pilot_saw():
     assert 0.5 * tried.gain < gain <= 1.5 * tried.gain
 
 
-def test_no_gain_is_promised_where_the_clusters_are_not_the_classes():
-    rng = np.random.default_rng(0)
-    y, X = rng.integers(2, size=200), rng.standard_normal((200, 6))
+def nuisance_clusters(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    y, X = rng.integers(2, size=n_rows), rng.standard_normal((n_rows, 6))
     X[:, 0] += 1.5 * y
-    X[:, 1] += 8.0 * rng.integers(2, size=200)
-    made = plan(X, y)
-    assert made.forecast(25, 10**5).rate == made.forecast(25).rate
-    assert "Unlabelled rows will not help" in str(made)
-    assert (
-        made.cheapest((made.floor.rate + made.forecast(200).rate) / 2, 100, 0.01).n_unlabeled == 0
-    )
+    X[:, 1] += 8.0 * rng.integers(2, size=n_rows)
+    return X, y
+
+
+def test_no_false_gain_is_promised_where_the_clusters_are_not_the_classes():
+    """Lightly weighted, such rows still steady the covariance, which is worth about a point."""
+    new, true_gains = nuisance_clusters(20_000, 99), []
+    for seed in range(100, 160):
+        X, y = nuisance_clusters(1000, seed)
+        helped = LDA(shrinkage="auto").fit(X, np.where(np.arange(1000) < 25, y, np.nan))
+        true_gains.append(
+            helped.score(*new) - LDA(shrinkage="auto").fit(X[:25], y[:25]).score(*new)
+        )
+    plans = [plan(*nuisance_clusters(200, seed)) for seed in range(4)]
+    promised = [made.forecast(25).rate - made.forecast(25, 10**5).rate for made in plans]
+    assert np.mean(promised) <= np.mean(true_gains)
+    assert np.median(promised) == 0
+    for made in (made for made, gain in zip(plans, promised, strict=True) if not gain):
+        assert "Unlabelled rows will not help" in str(made)
+        target = (made.floor.rate + made.forecast(200).rate) / 2
+        assert made.cheapest(target, 100, 0.01).n_unlabeled == 0
 
 
 @pytest.mark.parametrize("prices", [(1, 1), (30, 1), (3, 0.5), (0, 1), (1, 0)])
