@@ -111,7 +111,8 @@ def _seed(
             if mass:
                 break
         seed, drawn = 0, _uniform(stream) * mass
-        while mass and chances[seed] <= drawn:
+        # Where the mass underflows, `drawn` may round up to all of it.
+        while chances[seed] <= drawn and chances[seed] < mass:
             seed += 1
         for j in range(q):
             centres[k * q + j] = points[j, seed]
