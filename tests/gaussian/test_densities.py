@@ -9,7 +9,7 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal
 from sklearn.base import clone
 
-from discrim import LDA, MDA, QDA, RDA, error_rate
+from discrim import LDA, MDA, QDA, RDA, InputError, error_rate
 
 KNOWN = np.array([[2, 0.5, 0], [0.5, 1, 0.2], [0, 0.2, 3]])
 SHAPES = [
@@ -172,3 +172,11 @@ def test_a_known_covariance_is_aligned_by_its_labels():
         expected = LDA(covariance=known.to_numpy()).fit(X, y).predict_proba(X)
         shuffled = known.iloc[::-1] if known.ndim == 1 else known.iloc[::-1, [1, 0, 3, 2]]
         assert_allclose(LDA(covariance=shuffled).fit(frame, y).predict_proba(frame), expected)
+
+
+def test_weights_too_small_for_an_unbiased_divisor_are_refused():
+    X, y = np.random.default_rng(0).standard_normal((30, 3)), np.arange(30) % 3
+    small = LDA().fit(X, y, np.full(30, 1e-9))
+    assert_allclose(small.predict_proba(X), LDA().fit(X, y).predict_proba(X), atol=1e-6)
+    with pytest.raises(InputError, match="weights average"):
+        LDA().fit(X, y, np.full(30, 1e-17))

@@ -12,6 +12,8 @@ from discrim.training.rows import Rows, Source, column_name
 
 MAX_COLUMNS = 100_000
 MAX_WEIGHT = 1e15
+# Unbiased divisors rest on 1 - weight, which below this keeps too few of a weight's digits.
+MIN_MEAN_WEIGHT = 1e-12
 # Below this spread, squares lose digits to underflow.
 _SMALLEST_SPREAD = 1e-153
 
@@ -55,6 +57,12 @@ def check_measurements(rows: Source) -> None:
         raise InputError(
             f"The weights sum to {survey.weight:g}, and the limit is {MAX_WEIGHT:g}. Weights are "
             "frequencies: scale them to sum to the number of observations."
+        )
+    if survey.weight < MIN_MEAN_WEIGHT * n_rows:
+        raise InputError(
+            f"The weights average {survey.weight / n_rows:g}, and the least is "
+            f"{MIN_MEAN_WEIGHT:g}. Weights are frequencies: scale them to sum to the number of "
+            "observations."
         )
     if not np.isfinite(survey.squares).all():
         if isinstance(rows, Rows):
