@@ -197,3 +197,11 @@ def test_shrunk_em_ends_at_the_shrunk_covariance_of_its_own_memberships(rule, sh
     assert model.converged_
     assert not model.notes_
     assert_allclose(model.covariances_ / scales, expected / scales, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::discrim.DiscrimWarning", "error::RuntimeWarning")
+@pytest.mark.parametrize(("rule", "p"), [(MDA(n_components=2, pooled=False), 2), (LDA(), 130)])
+def test_one_group_holds_a_whole_class_and_every_unlabelled_row(rule, p):
+    y = np.array([0, 1] * 20 + [2] * 10 + [np.nan] * 10)
+    X = np.random.default_rng(0).standard_normal((60, p)) + 9 * np.nan_to_num(y)[:, None]
+    assert rule.fit(X, y, groups=np.minimum(np.arange(60) // 4, 10)).score(X, y) == 1

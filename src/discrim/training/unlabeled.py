@@ -76,6 +76,8 @@ def _fitter(
     @cache
     def fit(weight: float) -> Classifier:
         nonlocal setting
+        # A fold of groups may have lost every unlabelled row, and a whole class with them.
+        weight = weight if source.unlabeled_count else 0.0
         if not weight and max(sizes) == 1:
             return fit_supervised(recipe, source, structure)
         setting = setting or Setting.of(recipe, source, structure, len(sizes))
