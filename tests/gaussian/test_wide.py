@@ -210,3 +210,47 @@ def test_wide_classes_of_several_components(pooled):
 def test_fewer_distinct_wide_rows_than_classes(rule):
     X = np.tile(correlated(2)[0], (4, 1))
     assert np.isfinite(rule.fit(X).predict_proba(X)).all()
+
+
+@pytest.mark.parametrize("rule", [QDA(n_classes=2), LDA(unlabeled_weight=1)], ids=repr)
+def test_in_wide_em_a_weight_is_so_many_copies(rule):
+    """The copies outnumber the columns, though the distinct rows do not."""
+    X, y = correlated(90)
+    some = np.where(np.arange(90) < (0 if rule.n_classes else 45), y, np.nan)
+    weights = np.resize([1, 2, 3, 4], 90)
+    copies = np.repeat(np.arange(90), weights)
+    weighted, copied = fitted(rule, X, some, weights), fitted(rule, X[copies], some[copies])
+    assert_allclose(weighted.log_densities(X), copied.log_densities(X), rtol=1e-8)
+
+
+def test_a_column_that_varies_only_in_rows_that_are_left_out():
+    X, kind = apart(60)
+    some = np.where(np.arange(60) < 45, kind == 1, np.nan)
+    X[:45, 0] = 0
+    model = MDA(n_components={0: 2, 1: 1}, pooled=True, unlabeled_weight=0).fit(X, some)
+    assert "Set aside as constant in the labelled rows: column 0." in model.notes_
+    assert np.isnan(model.means_[:, 0]).all()
+    assert_allclose(model.means_[2, 1:], X[some == 1, 1:].mean(axis=0))
+
+
+def test_em_that_goes_round_does_not_ask_for_more_sweeps():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((30, 140)) + 1e4 * (np.arange(30) % 3)[:, None]
+    model = QDA(n_classes=2, max_iter=40).fit(X)
+    assert not model.converged_
+    assert "not settling" in model.notes_[-1]
+    assert "Raise max_iter" in QDA(n_classes=2, max_iter=2).fit(X).notes_[-1]
+
+
+def test_a_component_that_empties_from_every_start():
+    """In a fold that holds out a class's only label, no row is near that class."""
+    y = np.array([0, 1, 2, 3, *[0, 1] * 8, np.nan, np.nan])
+    kind, rng = np.append(y[:-2], [0, 1]).astype(int), np.random.default_rng(0)
+    X = rng.standard_normal((22, 130)) + 50 * rng.standard_normal((4, 130))[kind]
+    assert np.array_equal(MDA(n_components=2).fit(X, y).predict(X), kind)
+
+
+def test_mda_says_when_bic_had_nothing_to_compare():
+    X, y = apart(45)
+    assert "BIC could compare no models" in MDA().fit(X, y).notes_[-1]
+    assert not MDA(covariance="diagonal").fit(X, y).notes_

@@ -59,8 +59,7 @@ class LowRank:
 
 @dataclass(frozen=True, eq=False)
 class WideGaussians(Components):
-    """`uniques` (groups x 1 x q) are the covariances' diagonal
-    parts, and the loadings come from the `basis`."""
+    """`uniques` (groups x 1 x q) are the diagonal parts; the loadings come from the `basis`."""
 
     means: Floats
     uniques: Floats

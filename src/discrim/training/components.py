@@ -10,25 +10,24 @@ from discrim.arrays import Floats, Ints
 from discrim.compute import ascent
 from discrim.compute.covariance import model_of
 from discrim.densities.components import Basis, Components
-from discrim.densities.covariance import (
-    Structure,
-    relations_of,
-)
+from discrim.densities.covariance import Structure, relations_of
 from discrim.densities.gaussian import Gaussians
 from discrim.densities.moments import diagonals
 from discrim.training.classifier import Classifier, Likelihood
 from discrim.training.em import Problem, sweeper
 from discrim.training.maximum import Setting, changed, maximise
-from discrim.training.supervised import (
-    bic,
-    column_cautions,
-)
+from discrim.training.supervised import bic, column_cautions, set_aside
 from discrim.training.wide_em import WideClimb, components_of
 
 _COINCIDE = (
     "No mixture fits these rows better than one Gaussian, so the classes coincide and the rule is "
     "constant. Try fewer classes or components, or more rows."
 )
+_EMPTIES = (
+    "EM had not converged: from every start, a component lost all its rows. Try fewer classes or "
+    "components."
+)
+_WANDERS = "It was not settling, so more will not help. Try LDA, or another number of classes."
 
 
 def fit_components(
@@ -38,7 +37,6 @@ def fit_components(
     source, recipe = setting.source, setting.recipe
     problem, best = maximise(setting, structure, sizes, weight, n_init)
     mixture, numbered = problem.mixture, not source.counts.any()
-    n_parameters = structure.n_parameters(mixture.layout.components, len(setting.kept))
     cautions = list(column_cautions(setting.total, setting.kept, source.columns))
     chosen = (
         {"shrinkage": mixture.shrinkage} if mixture.floor or structure.shrinkage is None else {}
@@ -51,6 +49,8 @@ def fit_components(
         density: Components
         density, shares = _wide_density(problem, best, sizes, numbered)
         log_likelihood = best.whole_likelihood if weight else best.likelihood
+        unused = np.setdiff1d(setting.kept, density.kept)
+        cautions += set_aside("as constant in the labelled rows", unused, source.columns)
         cautions += [_COINCIDE] * (len(sizes) > 1 and not np.ptp(density.means, axis=0).any())
     else:
         point, log_likelihood = (best.point, best.likelihood) if best else (None, -np.inf)
@@ -70,10 +70,14 @@ def fit_components(
             f"shrunk toward their diagonals (shrinkage {mixture.shrinkage:.2g})"
             + (" and toward the pooled one." if mixture.layout.groups > 1 else ".")
         )
-    if not converged and recipe.tol:
-        cautions.append(f"EM had not converged after {recipe.max_iter} sweeps. Raise max_iter.")
+    if best is not None and best.phase == ascent.COLLAPSED:
+        cautions.append(_EMPTIES)
+    elif not converged and recipe.tol:
+        remedy = _WANDERS if isinstance(best, WideClimb) and best.wanders else "Raise max_iter."
+        cautions.append(f"EM had not converged after {recipe.max_iter} sweeps. {remedy}")
 
     n_rows = labeled + unlabeled * (weight > 0)
+    n_parameters = structure.n_parameters(mixture.layout.components, len(density.kept))
     classes = source.classes or tuple(range(len(sizes)))
     counts = shares * n_rows if weight and unlabeled else source.counts
     steps = (best.sweeps, degenerate, best.trace) if best else (1, degenerate, np.empty(0))
@@ -170,8 +174,11 @@ def _wide_density(
     problem: Problem, climb: WideClimb, sizes: Ints, numbered: bool
 ) -> tuple[Components, Floats]:
     counts, density = climb.weights.sum(axis=1), climb.density
+    # The density lacks any column that varies only in rows of no weight.
+    means = np.zeros((len(counts), climb.rows.shape[1]))
+    means[:, density.kept] = density.means
     order, owners, weights = _arrange(
-        problem, counts / counts.sum(), density.means, sizes, numbered
+        problem, counts / counts.sum(), means[:, problem.kept], sizes, numbered
     )
     if not np.array_equal(order, np.arange(len(counts))):
         density = components_of(problem, climb.rows, climb.weights[order] * (weights > 0)[:, None])

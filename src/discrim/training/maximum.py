@@ -9,22 +9,13 @@ import numpy as np
 
 from discrim.arrays import Ints
 from discrim.compute.sweep import Mixture
-from discrim.densities.covariance import (
-    TINY_VARIANCE,
-    Structure,
-    choose_columns,
-    ledoit_wolf,
-)
+from discrim.densities.covariance import TINY_VARIANCE, Structure, choose_columns, ledoit_wolf
 from discrim.densities.moments import Moments, check_size
 from discrim.training.by_class import Memo, search_by_class, separable
 from discrim.training.em import Climb, Problem, best_of, climb_from, finish, search
 from discrim.training.rows import Rows, Source
 from discrim.training.starts import Starts, binned, classes_by_mean, cuts, sampled
-from discrim.training.supervised import (
-    evidence_of,
-    moments_for,
-    total_moments,
-)
+from discrim.training.supervised import evidence_of, moments_for, total_moments
 from discrim.training.wide_em import WideClimb, lacks_rows, search_wide
 
 if TYPE_CHECKING:
@@ -37,31 +28,35 @@ _FEW_ROWS = 5
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """What does not change between EM fits to one source: its columns, and an order of classes."""
+    """What does not change between EM fits to one source: its columns, and an order of classes.
+
+    It is `wide` where the rows are too few for the kernels' EM, so `wide_em` takes over.
+    """
 
     recipe: EMRecipe
     source: Source
     kept: Ints
     total: Moments
     order: Ints
+    wide: bool
     memo: Memo = field(default_factory=dict)
 
     @classmethod
     def of(cls, recipe: EMRecipe, source: Source, structure: Structure, n_classes: int) -> Setting:
-        survey = source.survey
+        survey, wide = source.survey, lacks_rows(source, structure)
         if source.shape[1] == 1:
             total = Moments(
                 np.array([survey.weight]), survey.mean[None], survey.squares[None, None]
             )
             kept = np.arange(1)
-        elif lacks_rows(source, structure):
+        elif wide:
             total, kept = total_moments(source, diagonal=True), np.flatnonzero(survey.varies)
         else:
             check_size(structure.layout(n_classes, source.shape[1]))
             total = total_moments(source, structure.diagonal)
             kept = choose_columns(total, structure, evidence_of(source, labeled_only=False))
         order = classes_by_mean(source) if source.counts.any() else np.arange(n_classes)
-        return cls(recipe, source, kept, total, order)
+        return cls(recipe, source, kept, total, order, wide)
 
     def problem(self, structure: Structure, sizes: Ints, weight: float) -> Problem:
         source, q = self.source, len(self.kept)
@@ -131,7 +126,7 @@ def maximise(
     sample, whole = sampled(source, setting.kept, max(SAMPLE_ROWS, 4 * groups * depth), seed)
     if structure.shrinkage is None and depth > 1:
         problem = changed(problem, shrinkage=_shrinkage(setting, problem, sample))
-    if lacks_rows(source, structure):
+    if setting.wide:
         if groups > 1 or not problem.mixture.shrinkage:  # Every start would collapse.
             if not rescue:
                 return problem, None

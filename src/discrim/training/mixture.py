@@ -21,6 +21,10 @@ from discrim.training.supervised import is_wide
 MAX_COMPONENTS = 100
 _MOST_TRIED = 10
 _MANY_CLASSES = 12
+_NO_BIC = (
+    "BIC could compare no models, since every one was singular, so the simplest was taken. Give "
+    "n_components, or try covariance='diagonal'."
+)
 
 Sizes = tuple[int, ...]
 
@@ -67,9 +71,9 @@ class MixtureRecipe(EMRecipe):
         if len(structures) > 1:
             chosen["pooled"] = structure.pooled
         tried = tuple((_named(*model), bic) for model, bic in bics.items() if bic < np.inf)
-        return replace(
-            fitted, chosen=chosen, likelihood=replace(fitted.likelihood, bic_by_model=tried)
-        )
+        notes = fitted.notes if tried else (*fitted.notes, _NO_BIC)
+        likelihood = replace(fitted.likelihood, bic_by_model=tried)
+        return replace(fitted, chosen=chosen, notes=notes, likelihood=likelihood)
 
     def _given_sizes(self, rows: Source, n_classes: int) -> Sizes | None:
         """The components of each class, or None where BIC is to choose."""

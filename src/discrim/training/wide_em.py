@@ -7,10 +7,11 @@ leave next to no doubt of any row, and a few plain sweeps are enough.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from discrim.arrays import Floats, Ints
+from discrim.arrays import Bools, Floats, Ints
 from discrim.compute import ascent
 from discrim.compute.blocks import Layout
 from discrim.compute.threads import map_tasks
@@ -19,10 +20,12 @@ from discrim.densities.covariance import Evidence, Structure, estimate_gaussians
 from discrim.training import supervised
 from discrim.training.em import Problem, best_of, distinct, search
 from discrim.training.rows import UNLABELED, Rows, Source
+from discrim.training.sampling import sample_rows
 from discrim.training.starts import Starts
 
 _STARTS, _SPARE_AXES = 60, 4
 _NEGLIGIBLE = 1e-14
+_RECENT, _TURNS = 100, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +53,22 @@ class WideClimb:
     def sweeps(self) -> int:
         return len(self.trace)
 
+    @property
+    def wanders(self) -> bool:
+        """Whether the likelihood keeps turning, as it can under a regularised M-step."""
+        rises = np.diff(self.trace[-_RECENT:]) > 0
+        return bool(np.count_nonzero(rises[1:] != rises[:-1]) >= _TURNS)
+
 
 def lacks_rows(source: Source, structure: Structure) -> bool:
-    """Whether whole covariances are to be estimated in many columns, from no more rows."""
-    least = max(source.shape[0], supervised.WIDE_COLUMNS)
-    estimated = not structure.diagonal and structure.known is None
-    return estimated and source.shape[1] >= least and bool(source.survey.varies.sum() >= least)
+    """Whether whole covariances are to be estimated in many columns, from no more rows.
+
+    Copies of a row count once, as a weighted row does: the two searches may find other maxima.
+    """
+    q = int(source.survey.varies.sum())
+    if structure.diagonal or structure.known is not None or q < supervised.WIDE_COLUMNS:
+        return False
+    return source.shape[0] <= q or len(sample_rows(source, q + 1, 0, bare=True)) <= q
 
 
 def components_of(problem: Problem, rows: Rows, weights: Floats) -> Components:
@@ -72,16 +85,17 @@ def components_of(problem: Problem, rows: Rows, weights: Floats) -> Components:
 
 
 def search_wide(problem: Problem, starts: Starts, n_init: int | None) -> WideClimb:
-    """The best climb. If a component empties in every one, all share the rows evenly."""
+    """The best climb. If a component empties in every one, all start with even shares of the
+    rows, and that climb stands however it ends."""
     partitions = list(starts.draw(np.arange(1)))
     if n_init != 1:
         partitions += _from_principal_components(problem, starts, n_init)
     components = np.arange(problem.mixture.layout.components)[:, None]
-    climbs = map_tasks(lambda start: _climb(problem, starts, start == components), partitions)
-    found = best_of([climb for climb in climbs if climb is not None])
-    best = found[0] if found else _climb(problem, starts, starts.allowed / starts.allowed.sum(0))
-    assert best is not None
-    return best
+    memberships = [start == components for start in partitions]
+    complete = [each for each in memberships if (each @ _counted(problem, starts.rows)).all()]
+    climbs = map_tasks(partial(_climb, problem, starts), complete)
+    found = best_of([climb for climb in climbs if climb.phase != ascent.COLLAPSED])
+    return found[0] if found else _climb(problem, starts, starts.allowed / starts.allowed.sum(0))
 
 
 def _from_principal_components(problem: Problem, starts: Starts, n_init: int | None) -> list[Ints]:
@@ -94,29 +108,33 @@ def _from_principal_components(problem: Problem, starts: Starts, n_init: int | N
     scores = scores[:, -q:] * np.sqrt(sizes[-q:] / rows.frequencies[:, None])
     scores *= np.where(scores[0] < 0, -1, 1)
     mixture = problem.mixture._replace(
-        layout=Layout(n, q, 1, q), variances=np.ones(q), shrinkage=0.0, floor=1e-6, spherical=True
+        layout=Layout(n, q, 1, q), variances=np.ones(q), shrinkage=0.0, floor=1e-6
     )
-    few = replace(
-        problem, mixture=mixture._replace(spherical=False), kept=np.arange(q), origin=np.zeros(q)
+    few = replace(problem, mixture=mixture, kept=np.arange(q), origin=np.zeros(q))
+    # Spherical starts keep the scores' sizes, so the leading axes count for most.
+    near = replace(
+        starts,
+        rows=replace(rows, X=scores),
+        kept=few.kept,
+        mixture=mixture._replace(spherical=True),
     )
-    near = replace(starts, rows=replace(rows, X=scores), kept=few.kept, mixture=mixture)
-    found = (
-        near.likeliest(few.log_terms(climb, scores))[0]
-        for climb in distinct(search(few, near, n_init or _STARTS))
-    )
-    return list(found)
+    climbs = distinct(search(few, near, n_init or _STARTS))
+    return [near.likeliest(few.log_terms(climb, scores))[0] for climb in climbs]
 
 
-def _climb(problem: Problem, starts: Starts, memberships: Floats) -> WideClimb | None:
-    rows, mixture = starts.rows, problem.mixture
-    counted = rows.frequencies * np.where(rows.labels == UNLABELED, mixture.unlabeled_weight, 1)
+def _counted(problem: Problem, rows: Rows) -> Floats:
+    shares = np.where(rows.labels == UNLABELED, problem.mixture.unlabeled_weight, 1)
+    return np.asarray(rows.frequencies * shares)
+
+
+def _climb(problem: Problem, starts: Starts, memberships: Floats | Bools) -> WideClimb:
+    """From memberships that leave no component empty, until just before one would be."""
+    rows, counted = starts.rows, _counted(problem, starts.rows)
     trace: list[float] = []
     phase = ascent.STOPPED
-    while len(trace) < problem.max_iter and phase != ascent.CONVERGED:
+    while len(trace) < problem.max_iter and phase == ascent.STOPPED:
         weights = memberships * counted
         counts = weights.sum(axis=1)
-        if not counts.all():
-            return None
         density = components_of(problem, rows, weights)
         logs = density.component_log_densities(rows.X) + np.log(counts / counts.sum())[:, None]
         logs[~starts.allowed] = -np.inf
@@ -125,6 +143,8 @@ def _climb(problem: Problem, starts: Starts, memberships: Floats) -> WideClimb |
         memberships[memberships < _NEGLIGIBLE] = 0
         trace.append(float(counted @ row_logs))
         still = len(trace) > 1 and abs(trace[-1] - trace[-2]) < problem.tol
-        if still or np.array_equal(before, memberships):
+        if not (memberships @ counted).all():
+            phase = ascent.COLLAPSED
+        elif still or np.array_equal(before, memberships):
             phase = ascent.CONVERGED
     return WideClimb(rows, weights, density, row_logs, np.array(trace), phase)
