@@ -205,3 +205,10 @@ def test_one_group_holds_a_whole_class_and_every_unlabelled_row(rule, p):
     y = np.array([0, 1] * 20 + [2] * 10 + [np.nan] * 10)
     X = np.random.default_rng(0).standard_normal((60, p)) + 9 * np.nan_to_num(y)[:, None]
     assert rule.fit(X, y, groups=np.minimum(np.arange(60) // 4, 10)).score(X, y) == 1
+
+
+def test_automatic_shrinkage_counts_unlabelled_rows_at_their_weight():
+    X, y = real("wine")
+    some = forget(y, 4)
+    slight, full = (LDA(shrinkage="auto", unlabeled_weight=w).fit(X, some) for w in (0.001, 1))
+    assert slight.shrinkage_ > 3 * full.shrinkage_

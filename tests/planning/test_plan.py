@@ -127,7 +127,7 @@ def nuisance_clusters(n_rows, seed):
 
 
 def test_no_false_gain_is_promised_where_the_clusters_are_not_the_classes():
-    """Lightly weighted, such rows still steady the covariance, which is worth about a point."""
+    """Lightly weighted, such rows still steady the covariance, which is worth a little."""
     new, true_gains = nuisance_clusters(20_000, 99), []
     for seed in range(100, 160):
         X, y = nuisance_clusters(1000, seed)

@@ -143,8 +143,8 @@ def _legend(rows: Sequence[StudyRow]) -> Iterable[str]:
         )
     if any(row.degenerate or row.unconverged for row in rows):
         yield (
-            "A degenerate sample lacks a class, or its best fit does; an unconverged one ran out "
-            "of iterations. Both are scored with the rest."
+            "A degenerate sample lacks a class, or its fit collapsed and was regularised; an "
+            "unconverged one ran out of iterations. Both are scored with the rest."
         )
     if any(not math.isnan(row.apparent_bias) for row in rows):
         yield "Bias and sd are those of each estimate less the actual error of the same rule."

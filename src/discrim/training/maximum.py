@@ -153,7 +153,7 @@ def _regularised(setting: Setting, problem: Problem, sample: Rows) -> Problem:
     return changed(
         problem,
         few_rows=np.zeros(n),
-        pooling=(q + 2.0) / (setting.source.survey.weight + q + 2.0),
+        pooling=(q + 2.0) / (_counted_rows(setting, problem) + q + 2.0),
         shrinkage=max(problem.mixture.shrinkage, _shrinkage(setting, problem, sample)),
         floor=TINY_VARIANCE,
     )
@@ -161,6 +161,12 @@ def _regularised(setting: Setting, problem: Problem, sample: Rows) -> Problem:
 
 def changed(problem: Problem, **changes: object) -> Problem:
     return replace(problem, mixture=problem.mixture._replace(**changes))  # type: ignore[arg-type]
+
+
+def _counted_rows(setting: Setting, problem: Problem) -> float:
+    """The rows that the covariances rest on, with unlabelled ones at their weight."""
+    source = setting.source
+    return float(source.counts.sum()) + problem.mixture.unlabeled_weight * source.unlabeled_count
 
 
 def _shrinkage(setting: Setting, problem: Problem, sample: Rows) -> float:
@@ -172,6 +178,6 @@ def _shrinkage(setting: Setting, problem: Problem, sample: Rows) -> float:
     (partition,) = starts.draw(np.arange(1))
     parts = Rows(sample.X[:, setting.kept], partition, tuple(range(n)), sample.weights)
     moments = moments_for(parts, Structure(pooled=True))
-    rows = max(setting.source.survey.weight / groups, 1.0)
+    rows = max(_counted_rows(setting, problem) / groups, 1.0)
     amount = ledoit_wolf(replace(moments, count=moments.count * rows / moments.count.sum()))[0]
     return float(max(amount, min(1 / rows, 1e-3)))
