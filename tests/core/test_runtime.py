@@ -71,16 +71,36 @@ def test_threads_are_limited_by_the_environment_and_inside_tasks(monkeypatch):
     assert set(map_tasks(lambda _: threading.get_ident(), range(99))) == {threading.get_ident()}
 
 
+def run_python(program, **environment):
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+
+
 def test_kernels_run_where_no_cache_can_be_written():
-    # With this locator alone, Numba finds no place for a cache, as in a read-only install.
-    environment = {**os.environ, "NUMBA_CACHE_LOCATOR_CLASSES": "ZipCacheLocator"}
-    program = (
+    # With no locator, Numba finds no place for a cache, as in a read-only install.
+    run = run_python(
+        "from numba.core.caching import CacheImpl; CacheImpl._locator_classes = [];"
         "import numpy as np; from discrim.decision import make_decision;"
         "print(make_decision('ab', np.ones(2)).choose(np.array([[.2, .8]])))"
     )
-    run = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True)
-    assert run.stdout.strip() == b"[1]"
-    assert b"compiling" in run.stderr
+    assert run.stdout.strip() == "[1]"
+    assert "compiling" in run.stderr
+
+
+def test_the_screen_uses_no_instruction_that_numba_was_told_to_avoid(tmp_path):
+    program = """
+import numpy as np
+from discrim import KNN
+X = np.random.default_rng(0).standard_normal((600, 9))
+print(KNN(k=1).fit(X, X[:, 0] > 0).kneighbors(X + 1e-3)[1].ravel().tolist())
+"""
+    run = run_python(program, NUMBA_ENABLE_AVX="0", NUMBA_CACHE_DIR=str(tmp_path))
+    assert run.stdout.strip() == str(list(range(600))), run.stderr
+
+
+def test_switching_the_compiler_off_is_named_as_the_cause():
+    program = "from discrim import LDA; LDA().fit([[0], [1], [2], [4]], [0, 0, 1, 1])"
+    assert "Unset NUMBA_DISABLE_JIT" in run_python(program, NUMBA_DISABLE_JIT="1").stderr
 
 
 @kernel

@@ -21,6 +21,8 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
+from discrim.errors import InputError
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -103,6 +105,8 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def _compile(function: Callable[..., Any]) -> Any:
+    if numba.config.DISABLE_JIT:
+        raise InputError("discrim runs only as compiled code. Unset NUMBA_DISABLE_JIT.")
     dispatcher = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # Nowhere is writable, so each process compiles for itself.
         dispatcher._cache = _Cache(function)
@@ -123,7 +127,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        return self._load_overload(signature, context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 @contextmanager

@@ -12,18 +12,18 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from discrim.compute.jit import inline_step
 
 Vec: TypeAlias = Any
 
-_FEATURES = config.CPU_FEATURES
-if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
+# Those that Numba compiles for, which may be fewer than the processor's. LLVM aborts on any other.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32
 LANES = REGISTER_BYTES // 8
 """Float64 values in a register; it holds twice as many float32."""
