@@ -1,12 +1,16 @@
 """Folds and samples depend on the rows' values, not on their places."""
 
+from dataclasses import replace
+
 import numpy as np
+import pytest
 from datasets import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 
 from discrim.api.inputs import training_rows
 from discrim.training.folds import make_folds
-from discrim.training.sampling import sample_rows
+from discrim.training.rows import Rows
+from discrim.training.sampling import concatenate, sample_rows
 
 
 def test_folds_are_stratified_and_judge_each_row_once():
@@ -43,3 +47,13 @@ def test_a_sample_of_few_distinct_rows_holds_each_with_all_its_weight():
     X = np.random.default_rng(0).integers(0, 3, (70_000, 2)).astype(float)
     sample = sample_rows(training_rows(X, X[:, 0] > 0), 100, 0)
     assert (len(sample), sample.weights.sum()) == (9, 70_000)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_large_batches_are_joined_in_order(order):
+    X = np.random.default_rng(0).standard_normal((300_001, 5))
+    rows = Rows(X, np.arange(len(X), dtype=np.int32), ())
+    parts = (rows.take(at) for at in np.array_split(np.arange(len(X)), 7))
+    joined = concatenate(tuple(replace(part, X=part.X.copy(order)) for part in parts))
+    assert np.array_equal(joined.X, X)
+    assert np.array_equal(joined.labels, rows.labels)

@@ -39,7 +39,8 @@ from discrim.compute.simd import (
 OutCodeMatrix: TypeAlias = Annotated[NDArray[Any], array_type("int32", 2, written=True)]
 
 WEIGHT, LABEL, FIRST, LAST = range(4)
-_LLOYD_ROUNDS = 8
+# The first start may be the only one, so its k-means is run nearer to the end.
+_LLOYD_ROUNDS, _FIRST_ROUNDS = 8, 60
 _MOST_VIEWS = 3
 
 
@@ -228,7 +229,8 @@ def draw_partitions(
                     _mix(points, centres, views[view])
                 points = views
             _seed(ground, points, stream, centres, work[1], work[2])
-            _k_means(ground, points, 0 if kind == 1 else _LLOYD_ROUNDS, centres, owners, work[1])
+            rounds = 0 if kind == 1 else _LLOYD_ROUNDS if number else _FIRST_ROUNDS
+            _k_means(ground, points, rounds, centres, owners, work[1])
         elif number % 2:
             _move(ground, likeliest, stream, owners, centres, work[1], work[2])
         else:

@@ -14,6 +14,7 @@ from discrim.training.rows import Rows, Source, Survey
 
 # A sample takes thin slabs of rows, this many to a standard deviation along a random direction.
 _SLABS = 997.0
+_THREADED_BYTES = 8 << 20
 
 
 def random_direction(survey: Survey, seed: int, columns: Ints | None = None) -> Floats:
@@ -161,8 +162,21 @@ def concatenate(parts: tuple[Rows, ...]) -> Rows:
     if len(parts) == 1:
         return parts[0]
     joined: dict[str, Any] = {
-        name: np.concatenate([getattr(part, name) for part in parts])
+        name: _stacked([getattr(part, name) for part in parts])
         for name in ("X", "labels", "weights", "groups", "targets")
         if getattr(parts[0], name) is not None
     }
     return replace(parts[0], **joined)
+
+
+def _stacked(arrays: list[Any]) -> Any:
+    """Large ones are copied on all cores, since first touching new memory is slow."""
+    if sum(array.nbytes for array in arrays) < _THREADED_BYTES:
+        return np.concatenate(arrays)
+    ends = np.cumsum([0, *map(len, arrays)]).tolist()
+    shape = ends[-1], *arrays[0].shape[1:]
+    out = np.empty_like(arrays[0], np.result_type(*arrays), shape=shape)
+    # Threads that start far apart do not wait for the same pages.
+    order = sorted(range(len(arrays)), key=lambda i: i % ((len(arrays) + 1) // 2))
+    map_tasks(lambda i: np.copyto(out[ends[i] : ends[i + 1]], arrays[i]), order)
+    return out
