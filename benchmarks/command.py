@@ -1,6 +1,7 @@
 """The command line as whole processes, beside a pandas and scikit-learn script."""
 
 import atexit
+import compileall
 import json
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from harness import Case, gaussian_classes
+
+import discrim
 
 IRIS = Path(__file__).parent.parent / "examples" / "iris.csv"
 
@@ -98,6 +101,8 @@ def write_classes(path, n_rows, n_columns=10, n_classes=3):
 
 
 def cases():
+    # pip does this for every package that it installs, the peers too, but not for an editable one.
+    compileall.compile_dir(Path(discrim.__file__).parent, quiet=1)
     scratch = tempfile.TemporaryDirectory()
     atexit.register(scratch.cleanup)
     folder = Path(scratch.name)

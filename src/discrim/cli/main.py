@@ -83,6 +83,9 @@ def _explain(error: OSError) -> str:
 def main() -> NoReturn:
     # Imports make many objects and no garbage: looking for it took a fifth of a short run.
     gc.set_threshold(200_000)
+    # OpenBLAS's idle threads spin for 2 to this power cycles. Its own default is a tenth of a
+    # second, on cores that reading the file needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     # A closed stream is None, and `print` would then put the notes among the results.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
