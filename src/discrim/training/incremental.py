@@ -31,7 +31,8 @@ def add_rows(
     if not {*rows.classes, *expected} <= set(known):
         _, classes = encode([*known, *rows.classes, *expected])
         check_classes(classes, np.inf)
-    rows = replace(rows, labels=recode(rows.labels, rows.classes, classes), classes=classes)
+    if rows.classes != classes:
+        rows = replace(rows, labels=recode(rows.labels, rows.classes, classes), classes=classes)
     columns = before.columns if before else rows.columns
     structure = recipe.structure(rows.shape[1], columns)
     check_size(structure.layout(len(classes), rows.shape[1]))
