@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from discrim.arrays import Floats, Ints
+from discrim.compute.elementary import exp
 from discrim.compute.jit import Matrix, OutIndices, OutMatrix, OutVector, inline_step, kernel
 from discrim.compute.memory import borrowed, scratch
 from discrim.compute.partition import (
@@ -34,7 +35,6 @@ from discrim.compute.simd import (
     Vec,
     absolute,
     at_most,
-    exp,
     fma,
     item,
     load_like,

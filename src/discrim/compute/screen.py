@@ -22,19 +22,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from discrim.compute.jit import OutIndices, OutVector, array_type, inline_step
+from discrim.compute.pairs import add_pair_products, from_whole, paired
 from discrim.compute.shortlist import add_term
 from discrim.compute.simd import (
     LANES,
     REGISTER_BYTES,
     absolute,
-    add_pair_products,
     at_most,
     fma,
-    from_whole,
     item,
     load,
     narrowed,
-    paired,
     put,
     splat,
     store,

@@ -6,7 +6,6 @@ vector and a number. Loads and stores take a flat index into a C-contiguous arra
 nothing. All of this is for use inside kernels only.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -23,14 +22,11 @@ from discrim.compute.jit import inline_step
 Vec: TypeAlias = Any
 
 # Those that Numba compiles for, which may be fewer than the processor's. LLVM aborts on any other.
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32
+FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+REGISTER_BYTES = 64 if "+avx512bw" in FEATURES else 32
 LANES = REGISTER_BYTES // 8
 """Float64 values in a register; it holds twice as many float32."""
 STRIP = 4 * LANES
-_PAIR_INSTRUCTION = "llvm.x86.avx2.pmadd.wd" if "+avx2" in _FEATURES else ""
-if REGISTER_BYTES == 64:
-    _PAIR_INSTRUCTION = "llvm.x86.avx512.pmaddw.d.512"
 
 
 class VectorType(types.Type):  # type: ignore[misc]
@@ -46,17 +42,17 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
+def operation(define: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(prefer_literal=True)(define)  # type: ignore[no-any-return]
 
 
-def _integers(bits: int, lanes: int) -> Any:
+def integers(bits: int, lanes: int) -> Any:
     return ir.VectorType(ir.IntType(bits), lanes)
 
 
-def _picked(builder: Any, first: Any, second: Any, lanes: range) -> Any:
+def picked(builder: Any, first: Any, second: Any, lanes: range) -> Any:
     """These lanes of two vectors laid end to end."""
-    return builder.shuffle_vector(first, second, _integers(32, len(lanes))(list(lanes)))
+    return builder.shuffle_vector(first, second, integers(32, len(lanes))(list(lanes)))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, vector: VectorType) -> Any:
@@ -84,7 +80,7 @@ def _call(builder: Any, name: str, vector: VectorType, returns: Any, *args: Any)
     return builder.call(function, args)
 
 
-def _lanewise(emit: Callable[..., Any], *given: Any, returns: Any = None) -> Any:
+def lanewise(emit: Callable[..., Any], *given: Any, returns: Any = None) -> Any:
     """Type and build an operation on vectors, any of which but one may be a plain number."""
     vectors = {kind for kind in given if isinstance(kind, VectorType)}
     if len(vectors) != 1:
@@ -102,7 +98,7 @@ def _llvm(name: str) -> Callable[..., Any]:
     return lambda builder, vector, *args: _call(builder, name, vector, args[0].type, *args)
 
 
-@_operation
+@operation
 def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """`lanes` (a constant) values from `array.flat[index]` on."""
     if not isinstance(lanes, types.IntegerLiteral):
@@ -115,7 +111,7 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return vector(array, index, lanes), build
 
 
-@_operation
+@operation
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     if vector.dtype != array.dtype:
         return None
@@ -126,7 +122,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.none(array, index, vector), build
 
 
-@_operation
+@operation
 def item(_: Any, array: Any, index: Any) -> Any:
     """`array.flat[index]`, without the test for a negative index that slows an inner loop."""
 
@@ -136,7 +132,7 @@ def item(_: Any, array: Any, index: Any) -> Any:
     return array.dtype(array, index), build
 
 
-@_operation
+@operation
 def put(_: Any, array: Any, index: Any, value: Any) -> Any:
     """`array.flat[index] = value`, with no test for a negative index."""
 
@@ -147,7 +143,7 @@ def put(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, index, value), build
 
 
-@_operation
+@operation
 def load_like(_: Any, array: Any, index: Any, like: Any) -> Any:
     """As `load`, for as many lanes as the vector `like` has."""
     vector = VectorType(array.dtype, like.lanes)
@@ -158,89 +154,25 @@ def load_like(_: Any, array: Any, index: Any, like: Any) -> Any:
     return vector(array, index, like), build
 
 
-@_operation
+@operation
 def shifted(_: Any, first: Any, vector: Any) -> Any:
     """The number `first`, then all lanes of `vector` but its last."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         front = _widened(context, builder, args[0], first, vector)
-        return _picked(builder, front, args[1], range(vector.lanes - 1, 2 * vector.lanes - 1))
+        return picked(builder, front, args[1], range(vector.lanes - 1, 2 * vector.lanes - 1))
 
     return vector(first, vector), build
 
 
-@_operation
+@operation
 def narrowed(_: Any, vector: Any) -> Any:
     """Float64 lanes rounded to float32."""
     narrow = VectorType(types.float32, vector.lanes)
     return narrow(vector), lambda c, b, _, args: b.fptrunc(args[0], c.get_value_type(narrow))
 
 
-@_operation
-def paired(_: Any, vector: Any) -> Any:
-    """Float32 lanes rounded to int16, and held two to a lane: for `add_pair_products` only."""
-    pairs = VectorType(types.float32, vector.lanes // 2)
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        # Adding this leaves the nearest whole number in the low bits.
-        rounded = builder.fadd(args[0], args[0].type([1.5 * 2**23] * vector.lanes))
-        bits = builder.bitcast(rounded, _integers(32, vector.lanes))
-        short = builder.trunc(bits, _integers(16, vector.lanes))
-        return builder.bitcast(short, context.get_value_type(pairs))
-
-    return pairs(vector), build
-
-
-@_operation
-def add_pair_products(_: Any, a: Any, b: Any, sums: Any) -> Any:
-    """Add to each lane of `sums`, which holds an int32, the two products of its `paired` values."""
-
-    def emit(builder: Any, vector: VectorType, a: Any, b: Any, sums: Any) -> Any:
-        lanes, width = vector.lanes, REGISTER_BYTES // 2
-        a, b = (builder.bitcast(each, _integers(16, 2 * lanes)) for each in (a, b))
-        spans = (range(start, start + width) for start in range(0, 2 * lanes, width))
-        parts = [
-            _pair_products(builder, *(_picked(builder, x, x, s) for x in (a, b))) for s in spans
-        ]
-        while len(parts) > 1:
-            both = range(2 * parts[0].type.count)
-            parts = [
-                _picked(builder, parts[i], parts[i + 1], both) for i in range(0, len(parts), 2)
-            ]
-        return builder.bitcast(
-            builder.add(builder.bitcast(sums, parts[0].type), parts[0]), sums.type
-        )
-
-    return _lanewise(emit, a, b, sums)
-
-
-def _pair_products(builder: Any, a: Any, b: Any) -> Any:
-    width = a.type.count
-    if _PAIR_INSTRUCTION:
-        shape = ir.FunctionType(_integers(32, width // 2), [a.type, b.type])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, shape, _PAIR_INSTRUCTION), [a, b]
-        )
-    products = []
-    for half in (range(0, width, 2), range(1, width, 2)):
-        x, y = (
-            builder.sext(_picked(builder, v, v, half), _integers(32, width // 2)) for v in (a, b)
-        )
-        products.append(builder.mul(x, y))
-    return builder.add(*products)
-
-
-@_operation
-def from_whole(_: Any, sums: Any) -> Any:
-    """The int32 in each lane of `add_pair_products`, as a float32."""
-
-    def emit(builder: Any, vector: VectorType, sums: Any) -> Any:
-        return builder.sitofp(builder.bitcast(sums, _integers(32, vector.lanes)), sums.type)
-
-    return _lanewise(emit, sums)
-
-
-@_operation
+@operation
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start fetching `array.flat[index]` into the cache."""
 
@@ -253,13 +185,13 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.none(array, index), build
 
 
-@_operation
+@operation
 def lowest_bit(_: Any, mask: Any) -> Any:
     """The place of the lowest set bit of an int64 that is not 0."""
     return types.int64(types.int64), lambda c, b, _, args: b.cttz(args[0], cgutils.true_bit)
 
 
-@_operation
+@operation
 def splat(_: Any, value: Any, lanes: Any) -> Any:
     """A float32 or float64 in each of `lanes` (a constant) lanes."""
     if not isinstance(lanes, types.IntegerLiteral):
@@ -268,33 +200,33 @@ def splat(_: Any, value: Any, lanes: Any) -> Any:
     return vector(value, lanes), lambda c, b, _, args: _widened(c, b, args[0], value, vector)
 
 
-@_operation
+@operation
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, fused where the processor can."""
-    return _lanewise(_llvm("fmuladd"), a, b, c)
+    return lanewise(_llvm("fmuladd"), a, b, c)
 
 
-@_operation
+@operation
 def sqrt(_: Any, a: Any) -> Any:
-    return _lanewise(_llvm("sqrt"), a)
+    return lanewise(_llvm("sqrt"), a)
 
 
-@_operation
+@operation
 def absolute(_: Any, a: Any) -> Any:
-    return _lanewise(_llvm("fabs"), a)
+    return lanewise(_llvm("fabs"), a)
 
 
-@_operation
+@operation
 def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then` in the lanes where a < b, and `otherwise` in the rest and where either is NaN."""
-    return _lanewise(_where_less, a, b, then, otherwise)
+    return lanewise(_where_less, a, b, then, otherwise)
 
 
 def _where_less(builder: Any, _: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
-@_operation
+@operation
 def at_most(_: Any, a: Any, b: Any) -> Any:
     """An int64 whose bit i is set where a[i] <= b[i]."""
 
@@ -302,7 +234,7 @@ def at_most(_: Any, a: Any, b: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(vector.lanes))
         return builder.zext(bits, ir.IntType(64))
 
-    return _lanewise(emit, a, b, returns=types.int64)
+    return lanewise(emit, a, b, returns=types.int64)
 
 
 def _folded(a: Any, combine: Callable[..., Any]) -> Any:
@@ -310,51 +242,28 @@ def _folded(a: Any, combine: Callable[..., Any]) -> Any:
         lanes = vector.lanes
         while lanes > 1:
             lanes //= 2
-            a = combine(builder, *(_picked(builder, a, a, range(s, s + lanes)) for s in (0, lanes)))
+            a = combine(builder, *(picked(builder, a, a, range(s, s + lanes)) for s in (0, lanes)))
         return builder.extract_element(a, cgutils.int32_t(0))
 
-    return _lanewise(emit, a, returns=a.dtype)
+    return lanewise(emit, a, returns=a.dtype)
 
 
-@_operation
+@operation
 def total(_: Any, a: Any) -> Any:
     """The sum of the lanes, added pairwise."""
     return _folded(a, lambda builder, a, b: builder.fadd(a, b))
 
 
-@_operation
+@operation
 def least(_: Any, a: Any) -> Any:
     return _folded(a, lambda builder, a, b: _where_less(builder, None, b, a, b, a))
-
-
-@_operation
-def _low_bits_as_exponent(_: Any, a: Any) -> Any:
-    def emit(builder: Any, vector: VectorType, a: Any) -> Any:
-        integers = _integers(64, vector.lanes)
-        shifted = builder.shl(builder.bitcast(a, integers), integers([52] * vector.lanes))
-        return builder.bitcast(shifted, a.type)
-
-    return _lanewise(emit, a)
-
-
-@_operation
-def _binary_exponent(_: Any, a: Any) -> Any:
-    """The e for which a / 2**e lies from sqrt(1/2) to sqrt(2)."""
-
-    def emit(builder: Any, vector: VectorType, a: Any) -> Any:
-        integers = _integers(64, vector.lanes)
-        low = integers([int(np.sqrt(0.5).view(np.int64))] * vector.lanes)
-        above = builder.sub(builder.bitcast(a, integers), low)
-        return builder.sitofp(builder.ashr(above, integers([52] * vector.lanes)), a.type)
-
-    return _lanewise(emit, a)
 
 
 def _define_operator(python_operator: Any, instruction: str) -> None:
     """Lowered directly, since an `overload` would be compiled anew for each pair of types."""
 
     def typed(a: Any, b: Any) -> Any:
-        return _lanewise(lambda builder, _, a, b: getattr(builder, instruction)(a, b), a, b)
+        return lanewise(lambda builder, _, a, b: getattr(builder, instruction)(a, b), a, b)
 
     def result(a: Any, b: Any) -> Any:
         return typed(a, b)[0].return_type if VectorType in (type(a), type(b)) else None
@@ -372,48 +281,14 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _define_operator(getattr(operator, "i" + _name), _instruction)
 
 
-@_operation
+@operation
 def maximum(_: Any, a: Any, b: Any) -> Any:
-    return _lanewise(lambda builder, _, a, b: _where_less(builder, _, a, b, b, a), a, b)
+    return lanewise(lambda builder, _, a, b: _where_less(builder, _, a, b, b, a), a, b)
 
 
-@_operation
+@operation
 def minimum(_: Any, a: Any, b: Any) -> Any:
-    return _lanewise(lambda builder, _, a, b: _where_less(builder, _, b, a, b, a), a, b)
-
-
-# Adding this rounds to a whole number, and leaves that number's biased exponent in the low bits.
-_ROUNDER = 1.5 * 2.0**52 + 1023
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
-
-
-@inline_step
-def exp(x: Vec) -> Vec:
-    """exp of float64 lanes that are at most 709, to about an ulp; 0 below -708. NaN stays NaN."""
-    rounded = fma(x, 1 / math.log(2.0), _ROUNDER)
-    whole = rounded - _ROUNDER
-    rest = fma(whole, -_LN2_LOW, fma(whole, -_LN2_HIGH, x))
-    series = fma(rest, _TAYLOR[0], _TAYLOR[1])
-    for term in range(2, len(_TAYLOR)):
-        series = fma(series, rest, _TAYLOR[term])
-    return where_less(x, -708.0, 0.0, series * _low_bits_as_exponent(rounded))
-
-
-_ARTANH = tuple(2 / power for power in range(21, 0, -2))
-
-
-@inline_step
-def log(x: Vec) -> Vec:
-    """log of float64 lanes that are from 1e-300 to 1e300."""
-    exponent = _binary_exponent(x)
-    mantissa = x * _low_bits_as_exponent(_ROUNDER - exponent)
-    ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    square = ratio * ratio
-    series = fma(square, _ARTANH[0], _ARTANH[1])
-    for term in range(2, len(_ARTANH)):
-        series = fma(series, square, _ARTANH[term])
-    return fma(exponent, math.log(2.0), series * ratio)
+    return lanewise(lambda builder, _, a, b: _where_less(builder, _, b, a, b, a), a, b)
 
 
 @inline_step

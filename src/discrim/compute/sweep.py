@@ -14,10 +14,11 @@ from discrim.compute.blocks import (
     centre_block,
     group_of,
 )
+from discrim.compute.elementary import log
 from discrim.compute.jit import ZERO, OutIndices, OutVector, Vector, inline_step, kernel, lean_step
 from discrim.compute.packing import Packed, block_weights
 from discrim.compute.posteriors import normalise_strip
-from discrim.compute.simd import STRIP, aligned, fma, item, load, log, splat, store, total
+from discrim.compute.simd import STRIP, aligned, fma, item, load, splat, store, total
 
 
 class Mixture(NamedTuple):
