@@ -52,6 +52,8 @@ NEW, RESUMED, RUNNING, CONVERGED, STOPPED, COLLAPSED = range(6)
 
 _COLLAPSE_RATIO = 1e-2
 _HOPELESS_RATIO = 1e-4
+# A start stops once what it has left to gain is this share of its gap to the best so far.
+_RIVAL_SHARE = 0.03
 
 
 @inline_step
@@ -273,7 +275,6 @@ def climb(
     swept: OutVector,
     tol: float,
     rival: float,
-    rival_share: float,
     most_sweeps: int,
     allowance: int,
 ) -> bool:
@@ -302,7 +303,7 @@ def climb(
             if new:
                 _begin(mixture, own, status, moments)
             else:
-                enough = max(tol, rival_share * (rival - max(likelihood, status[LIKELIHOOD])))
+                enough = max(tol, _RIVAL_SHARE * (rival - max(likelihood, status[LIKELIHOOD])))
                 _advance(mixture, own, status, moments, likelihood, enough, most_sweeps)
         if status[PHASE] != COLLAPSED:
             rival = max(rival, status[LIKELIHOOD])

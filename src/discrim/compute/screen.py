@@ -99,10 +99,10 @@ def encode(
     manhattan: bool,
     visitors: Visitors,
     slot: int,
+    width: int,
 ) -> Any:
     """Write (x - centre) * scale * zoom to a slot, and over later ones. Returns the norm."""
-    n_columns, out = len(scale), visitors.coordinates
-    to = slot * (n_columns if manhattan else (n_columns + 1) // 2)
+    n_columns, out, to = len(scale), visitors.coordinates, slot * width
     x, centre, j = row * n_columns, block * n_columns, 0
     norms = splat(0.0, LANES)
     while j + LANES <= n_columns:

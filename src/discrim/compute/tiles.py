@@ -166,7 +166,9 @@ def _pack(
         for panel in range(start, stop, PANEL):
             for i in range(PANEL):
                 row = item(tiles.order, min(panel + i, stop - 1))
-                norm = encode(points, row, tiles.centres, block, scale, zoom, manhattan, spare, i)
+                norm = encode(
+                    points, row, tiles.centres, block, scale, zoom, manhattan, spare, i, width
+                )
                 first_term = start_of(norm, n_columns, manhattan)
                 put(tiles.panels, at + i, first_term if panel + i < stop else np.nan)
                 put(tiles.panels, at + PANEL + i, -2 * item(spare.steps, i))
@@ -260,7 +262,7 @@ def _visit(
         for slot in range(count):
             query = item(visitors.queries, slot)
             norm = encode(
-                queries, query, tiles.centres, block, scale, zoom, manhattan, visitors, slot
+                queries, query, tiles.centres, block, scale, zoom, manhattan, visitors, slot, width
             )
             put(visitors.norms, slot, norm)
             threshold = threshold_of(item(limits, query), norm, zoom, n_columns, manhattan)

@@ -25,8 +25,8 @@ from discrim.training.rows import Rows, Source
 from discrim.training.starts import Starts
 from discrim.training.supervised import rows_worth_merging
 
-# Starts climb until this much likelihood is left to gain, or this share of their gap to the best.
-_LOOSE_TOL, _RIVAL_SHARE = 0.03, 0.03
+# Starts climb until this much likelihood is left to gain.
+_LOOSE_TOL = 0.03
 # Loose climbs that end this close are taken to be on one maximum.
 _SAME = 0.1
 _LOOSE_SWEEPS = 150
@@ -136,10 +136,9 @@ def _climb(
     rival: float,
 ) -> list[Climb]:
     state = packed, problem.mixture, partitions, vectors, statuses, _NO_SWEEP
-    limits = max(problem.tol, _LOOSE_TOL), rival, _RIVAL_SHARE, min(problem.max_iter, _LOOSE_SWEEPS)
-    while not ascent.climb(
-        *state, *limits, 1 + _CALL_WORK // problem.sweep_work(len(packed.weights))
-    ):
+    limits = max(problem.tol, _LOOSE_TOL), rival, min(problem.max_iter, _LOOSE_SWEEPS)
+    allowance = 1 + _CALL_WORK // problem.sweep_work(len(packed.weights))
+    while not ascent.climb(*state, *limits, allowance):
         pass
     sound = np.flatnonzero(statuses[:, ascent.PHASE] != ascent.COLLAPSED).tolist()
     return [Climb(vectors[i : i + 1], statuses[i : i + 1]) for i in sound]
@@ -256,9 +255,7 @@ def _runner(problem: Problem, source: Source) -> Callable[[Climb], None]:
     def run(climb: Climb) -> None:
         state = packed, problem.mixture, _NO_PARTITION, climb.vectors, climb.statuses
         swept, allowance = _NO_SWEEP, 0 if sweep else 1 + _CALL_WORK // work
-        while not ascent.climb(
-            *state, swept, problem.tol, -np.inf, 0.0, problem.max_iter, allowance
-        ):
+        while not ascent.climb(*state, swept, problem.tol, -np.inf, problem.max_iter, allowance):
             if sweep:
                 swept, allowance = sweep(climb.vectors[0, ascent.MODEL]), 1
 

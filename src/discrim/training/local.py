@@ -94,9 +94,7 @@ def sample_of(rows: StoredRows, most: int, seed: int, *, by_label: bool = False)
     """About `most` distinct points, with all their copies; `by_label` gives each class a share."""
     if len(rows) <= most:
         return np.arange(len(rows))
-    present = np.zeros(rows.labels.max() + 1, bool)
-    present[rows.labels] = True
-    each = max(most // (2 * int(present.sum())), 1) * by_label
+    each = max(most // (2 * int(np.count_nonzero(np.bincount(rows.labels)))), 1) if by_label else 0
     return sample_index(Rows(rows.points, rows.labels, (), rows.weights), most, seed, each)
 
 

@@ -20,7 +20,6 @@ from discrim.densities.covariance import Evidence, Structure, estimate_gaussians
 from discrim.training import supervised
 from discrim.training.em import Problem, best_of, distinct, search
 from discrim.training.rows import UNLABELED, Rows, Source
-from discrim.training.sampling import sample_rows
 from discrim.training.starts import Starts
 
 _STARTS, _SPARE_AXES = 60, 4
@@ -68,7 +67,8 @@ def lacks_rows(source: Source, structure: Structure) -> bool:
     q = int(source.survey.varies.sum())
     if structure.diagonal or structure.known is not None or q < supervised.WIDE_COLUMNS:
         return False
-    return source.shape[0] <= q or len(sample_rows(source, q + 1, 0, bare=True)) <= q
+    evidence = supervised.evidence_of(source, labeled_only=False)
+    return source.shape[0] <= q or evidence.distinct_rows(q + 1) <= q
 
 
 def components_of(problem: Problem, rows: Rows, weights: Floats) -> Components:
